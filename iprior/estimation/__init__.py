@@ -1,0 +1,1 @@
+"""Estimation: the parameter map, the search, EM, sampling and error structures."""

@@ -1,0 +1,1 @@
+"""The numerics of least squares, penalised and conjugate Bayesian linear models."""

@@ -1,0 +1,1 @@
+"""The public entry points, and the fits that users hold."""

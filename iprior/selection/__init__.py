@@ -1,0 +1,1 @@
+"""Comparing, testing, searching and cross-validating models."""

@@ -1,0 +1,1 @@
+"""Solvers: from terms and their coefficients to the likelihood's parts and the posterior."""
