@@ -1,0 +1,149 @@
+"""LaTeX for pdflatex, needing no package but booktabs."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from iprior.report.render.cells import (
+    SCIENTIFIC,
+    STAR_LEGEND,
+    STARS,
+    lay_out,
+    right_padding,
+    typeset_width,
+)
+
+if TYPE_CHECKING:
+    from iprior.report.table import Column, Line, Paragraph, Table
+
+_ROWS_PER_PAGE = 40
+# The characters that fit across an article's page, in each size.
+_SIZES = ((76, ""), (88, r"\small"), (100, r"\footnotesize"))
+
+_GREEK = (
+    r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o "
+    r"\pi \rho \varsigma \sigma \tau \upsilon \varphi \chi \psi \omega "
+    r"\mathrm{A} \mathrm{B} \Gamma \Delta \mathrm{E} \mathrm{Z} \mathrm{H} \Theta \mathrm{I} "
+    r"\mathrm{K} \Lambda \mathrm{M} \mathrm{N} \Xi \mathrm{O} \Pi \mathrm{P} \Sigma \mathrm{T} "
+    r"\Upsilon \Phi \mathrm{X} \Psi \Omega"
+)
+_SYMBOLS = (
+    r"- \leq \geq \neq \approx \infty \pm \times \cdot \surd \sum \partial \in \mu \phi \epsilon"
+)
+_MATH = {
+    **dict(zip("αβγδεζηθικλμνξοπρςστυφχψωΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩ", _GREEK.split(), strict=True)),
+    **dict(zip("−≤≥≠≈∞±×·√∑∂∈µϕϵ", _SYMBOLS.split(), strict=True)),
+    **{
+        raised: f"^{{{plain}}}"
+        for raised, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)
+    },
+    **{low: f"_{{{plain}}}" for low, plain in zip("₀₁₂₃₄₅₆₇₈₉", "0123456789", strict=True)},
+    "~": r"{\sim}",
+}
+_ESCAPES = str.maketrans(
+    {
+        **{character: rf"\ensuremath{{{{}}{code}}}" for character, code in _MATH.items()},
+        **{character: "\\" + character for character in "&%$#_{}"},
+        # At the start of a row these would be read as options of the \\ or rule above.
+        **{character: f"{{{character}}}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+        '"': r"\texttt{\char34}",
+        "\t": " ",
+    }
+)
+
+
+def escape(text: str) -> str:
+    escaped = unicodedata.normalize("NFC", text).translate(_ESCAPES)
+    return re.sub(r"([-,])(?=\1)", r"\1{}", escaped)
+
+
+def _number(cell: str) -> str:
+    cell = cell.strip()
+    if cell in ("", "NA"):
+        return cell
+    cell = SCIENTIFIC.sub(r"{\\times}10^{\1\2}", cell.replace("Inf", r"\infty"))
+    cell = STARS.sub(r"{}^{\g<0>}", cell).replace("<", "{<}").replace("[", "{[}")
+    return f"${cell}$"
+
+
+def _line(line: Line) -> str:
+    return "".join(_number(p) if is_number else escape(p) for p, is_number in line.pieces()).strip()
+
+
+def _cells(column: Column) -> list[str]:
+    if column.kind == "stars":
+        return [f"$^{{{cell}}}$".replace(".", r"\cdot") if cell else "" for cell in column.cells]
+    if column.kind == "text":
+        return [escape(cell) for cell in column.cells]
+    padding = right_padding(column.cells, typeset_width)
+    return [
+        _number(cell) + (rf"\hspace*{{{digits / 2:.2f}em}}" if digits else "")
+        for cell, digits in zip(column.cells, padding, strict=True)
+    ]
+
+
+def paragraph(block: Paragraph) -> str:
+    first, *rest = map(_line, block.lines)
+    lines = [rf"\textbf{{{first}}}" if block.heading else first, *rest]
+    return "\\begin{flushleft}\n" + " \\\\\n".join(filter(None, lines)) + "\n\\end{flushleft}"
+
+
+def _size(block: Table) -> str:
+    """Choose a type size at which the table fits across the page."""
+    width = sum(2 + max(map(len, (c.header, *c.cells))) for c in block.columns)
+    size = next((size for limit, size in _SIZES if width <= limit), r"\scriptsize")
+    return size and size + r"\setlength{\tabcolsep}{4pt}"
+
+
+def _page_starts(block: Table) -> list[int]:
+    return [*range(0, max(len(block.columns[0].cells), 1), _ROWS_PER_PAGE)]
+
+
+def table(block: Table) -> str:
+    """A tabular cannot break across pages, so a long table becomes several."""
+    columns = [[escape(column.header), *_cells(column)] for column in block.columns]
+    flush_right = [column.is_numeric for column in block.columns]
+    header, *rows = lay_out(columns, flush_right, ("", " & ", r" \\"))
+    for position in block.rules:
+        rows[position] = "\\midrule\n" + rows[position]
+    layout = "".join({"text": "l", "stars": r"@{\,}l"}.get(c.kind, "r") for c in block.columns)
+    notes = [escape(STAR_LEGEND)] * block.has_stars + [_line(note) for note in block.notes]
+    pages = []
+    for start, stop in pairwise([*_page_starts(block), len(rows)]):
+        tabular = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
+        tabular += [*rows[start:stop], r"\bottomrule", r"\end{tabular}"]
+        pages.append(_placed(block, tabular, notes if stop == len(rows) else [], start == 0))
+    return "\n\n".join(pages)
+
+
+def _placed(block: Table, tabular: list[str], notes: list[str], is_first: bool) -> str:
+    """Put a tabular on the page, with its title above and its notes, no wider than it, below."""
+    if block.caption:
+        above = [r"\begin{table}[htbp]", r"\centering"]
+        above += [rf"\caption{{{escape(block.caption)}}}\smallskip"] * is_first
+    else:
+        above = [r"\begin{flushleft}"]
+    if block.title and is_first:
+        above.append(rf"{escape(block.title)}\par\nopagebreak\smallskip")
+    body = [_size(block), *tabular]
+    if notes:
+        body = [_size(block), r"\sbox0{%", *tabular[:-1], tabular[-1] + "}"]
+        body += [r"\begin{minipage}{\wd0}", r"\usebox0\par\smallskip\footnotesize\raggedright"]
+        body += [" \\par\n".join(notes), r"\end{minipage}"]
+    end = r"\end{table}" if block.caption else r"\end{flushleft}"
+    return "\n".join(filter(None, [*above, *body, end]))
+
+
+def document(body: str) -> str:
+    preamble = [r"\documentclass{article}", r"\usepackage{booktabs}", r"\pagestyle{empty}"]
+    return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}"])
