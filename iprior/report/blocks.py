@@ -11,16 +11,18 @@ from iprior.report.table import Column, Line, Table, one_line
 _ANOVA_DIGITS = 5
 
 
+def _one_width(cells: list[str], least: int = 0) -> list[str]:
+    """R gives one width to numbers that it formats together, whatever column they go to."""
+    width = max([least, *map(len, cells)])
+    return [cell.rjust(width) for cell in cells]
+
+
 def residual_quantiles(residuals: Array, title: str = "Residuals:") -> Table:
     """The five-number summary, as R prints it."""
     quantiles = np.quantile(residuals, [0, 0.25, 0.5, 0.75, 1])
     headers = ("Min", "1Q", "Median", "3Q", "Max")
-    cells = numbers.on_one_scale(quantiles, 4, spare=1)
-    width = max(map(len, (*headers, *cells)))
-    columns = [
-        Column(header, (cell.rjust(width),), "flush")
-        for header, cell in zip(headers, cells, strict=True)
-    ]
+    cells = _one_width(numbers.on_one_scale(quantiles, 4, spare=1), len("Median"))
+    columns = [Column(name, (cell,), "flush") for name, cell in zip(headers, cells, strict=True)]
     return Table(columns, title=title, gap=1)
 
 
@@ -45,7 +47,7 @@ def coefficient_table(
     title: str = "Coefficients:",
 ) -> Table:
     """R's table of coefficients, with stars and their legend. NaN shows as NA."""
-    cells = numbers.estimates([*estimates, *std_errors])
+    cells = _one_width(numbers.estimates([*estimates, *std_errors]))
     columns = [
         Column("Estimate", tuple(cells[: len(estimates)]), "flush"),
         Column("Std. Error", tuple(cells[len(estimates) :]), "flush"),
