@@ -1,0 +1,103 @@
+"""Tall matrices kept as thin factors, and the row bookkeeping that goes with them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from iprior.arrays import Array
+
+Rows = slice | Array
+CHUNK_ENTRIES = 2_000_000  # bounds the working memory of every pass over the rows
+
+
+def chunks(count: int, width: int) -> Iterator[slice]:
+    """Split `count` rows so that a dense piece with `width` columns stays small."""
+    step = max(CHUNK_ENTRIES // max(width, 1), 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def dense(matrix: Array | sparse.sparray) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def sparse_rows(columns: Array, values: Array, width: int) -> sparse.csr_array:
+    """Return the matrix whose row i holds `values[i]` at `columns[i]`; both are (n, k)."""
+    count, per_row = columns.shape
+    pointers = np.arange(0, count * per_row + 1, per_row)
+    return sparse.csr_array((values.ravel(), columns.ravel(), pointers), shape=(count, width))
+
+
+def one_hot(codes: Array, width: int) -> sparse.csr_array:
+    """Return the indicator matrix of `codes`; a negative code gives a row of zeros."""
+    return sparse_rows(np.maximum(codes, 0)[:, None], (codes >= 0).astype(float), width)
+
+
+def times_core(left: Array | sparse.sparray, core: Array) -> Array:
+    """Multiply by a core, which is a matrix or, when it is diagonal, a vector."""
+    return dense(left) * core if core.ndim == 1 else left @ core
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The matrix `left @ right`, where `left` may be sparse and `right` may be absent."""
+
+    left: Array | sparse.csr_array
+    right: Array | None = None
+
+    def __matmul__(self, other: Array) -> Array:
+        if self.right is None:
+            return self.left @ other
+        if self.left.shape[0] < self.left.shape[1]:
+            return self.dense() @ other
+        return self.left @ (self.right @ other)
+
+    def dense(self) -> Array:
+        return dense(self.left) if self.right is None else self.left @ self.right
+
+    def sums(self, weights: Array | sparse.sparray) -> Array:
+        """Return `block.T @ weights`."""
+        product = dense(self.left.T @ weights)
+        return product if self.right is None else self.right.T @ product
+
+
+class Distinct:
+    """The distinct values among `keys`, in increasing order."""
+
+    def __init__(self, keys: Array) -> None:
+        self.order = np.argsort(keys)
+        ordered = keys[self.order]
+        self.starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+        self.count = len(self.starts)
+
+    @classmethod
+    def of_rows(cls, columns: Sequence[Array] | Array) -> "Distinct":
+        """Return the distinct rows of a table given by its `columns`."""
+        found = cls(columns[0])
+        for column in columns[1:]:
+            if found.count == len(column):
+                break
+            other = cls(column)
+            found = cls(found.codes * other.count + other.codes)
+        return found
+
+    @cached_property
+    def first(self) -> Array:
+        """One row for each value."""
+        return self.order if self.count == len(self.order) else self.order[self.starts]
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.diff(self.starts, append=len(self.order))
+
+    @cached_property
+    def codes(self) -> Array:
+        codes = np.empty(len(self.order), dtype=np.intp)
+        codes[self.order] = np.repeat(np.arange(self.count), self.sizes)
+        return codes
+
+    def sums(self, values: Array) -> Array:
+        ordered = values[self.order]
+        return ordered if self.count == len(ordered) else np.add.reduceat(ordered, self.starts)

@@ -1,0 +1,222 @@
+"""A smooth kernel reduced to its leading eigenvectors, for more rows than an exact solver takes.
+
+The kernel is interpolated between knots, and the knots' matrix is cut to its leading eigenvectors.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from iprior.arrays import Array
+from iprior.kernels.base import Expansion
+from iprior.kernels.blocks import Block, Rows, chunks, one_hot, sparse_rows
+from iprior.kernels.smooth import Smooth, centre, distances
+
+FEWEST_KNOTS = 512
+MOST_KNOTS = 4096
+LOGLIK_ERROR = 0.015  # the standard deviation that the dropped eigenvectors may add
+
+
+def neighbour_order(points: Array) -> Array:
+    """Return an order of distinct, sorted `points` in which runs are compact regions."""
+    if points.shape[1] == 1:
+        return np.arange(len(points))
+    from scipy.spatial import KDTree
+
+    return KDTree(points, leafsize=1).indices
+
+
+class Knots:
+    """About `count` of a kernel's inputs, and Brownian interpolation between them.
+
+    In one dimension that is linear interpolation, which is sparse.
+    """
+
+    def __init__(self, kernel: Smooth, count: int) -> None:
+        self.kernel, self.asked = kernel, count
+        nodes = kernel.nodes
+        self.complete = len(nodes) <= count
+        self.points = nodes if self.complete else nodes[self._choose(count)]
+        self.sparse = self.complete or nodes.shape[1] == 1
+
+    def _choose(self, count: int) -> Array:
+        nodes = self.kernel.nodes
+        if nodes.shape[1] > 1:
+            return neighbour_order(nodes)[np.linspace(0, len(nodes) - 1, count).astype(int)]
+        # Eigenvectors oscillate with the square root of the density, so knots follow that.
+        anchors = np.linspace(0, len(nodes) - 1, min(len(nodes), 8 * count)).astype(int)
+        mass = np.add.reduceat(self.kernel.shares, anchors)[:-1]
+        length = np.sqrt(np.diff(nodes[anchors, 0]) * mass)
+        phase = np.concatenate([[0], np.cumsum(length)])
+        wanted = np.interp(np.linspace(0, phase[-1], count), phase, anchors)
+        return np.unique(np.round(wanted).astype(int))
+
+    @cached_property
+    def _kriging(self) -> Array:
+        count = len(self.points)
+        system = np.ones((count + 1, count + 1))
+        system[:count, :count] = distances(self.points, self.points) / self.kernel.spread
+        system[count, count] = 0
+        return np.linalg.inv(system)[:, :count]
+
+    def interpolate(self, x: Array) -> Block:
+        """Return the weights, (m, knots), that carry values at the knots to `x`."""
+        if x.shape[1] > 1:
+            left = np.ones((len(x), len(self.points) + 1))
+            left[:, :-1] = distances(x, self.points) / self.kernel.spread
+            return Block(left, self._kriging)
+        grid = self.points[:, 0]
+        below = np.clip(np.searchsorted(grid, x[:, 0]) - 1, 0, len(grid) - 2)
+        upper = np.clip((x[:, 0] - grid[below]) / np.diff(grid)[below], 0, 1)
+        columns = np.column_stack([below, below + 1])
+        return Block(sparse_rows(columns, np.column_stack([1 - upper, upper]), len(grid)))
+
+    @cached_property
+    def _training(self) -> sparse.csr_array:
+        if self.complete:
+            return one_hot(self.kernel.distinct.codes, len(self.points))
+        return self.interpolate(self.kernel.values).left
+
+    def at_rows(self, rows: Rows) -> Block:
+        if not self.sparse:
+            return self.interpolate(self.kernel.values[rows])
+        whole = isinstance(rows, slice) and len(range(len(self.kernel.values))[rows]) == len(
+            self.kernel.values
+        )
+        return Block(self._training if whole else self._training[rows])
+
+    @cached_property
+    def shares(self) -> Array:
+        """The training rows' mean weight on each knot."""
+        count = len(self.kernel.values)
+        share = np.full(count, 1 / count)
+        pieces = chunks(count, 2 if self.sparse else len(self.points))
+        return np.sum([self.at_rows(rows).sums(share[rows]) for rows in pieces], axis=0)
+
+    def matrix(self, shape: float, slope: bool = False) -> Array:
+        """Return the kernel between the knots, centred as on the training rows."""
+        matrix = self.kernel.raw(self.points, self.points, shape, slope)
+        return centre(matrix, self.shares) if self.kernel.center else matrix
+
+
+class Eigenbasis:
+    """The eigenvectors of a kernel on its knots, largest first, at the given `shape`.
+
+    With no shape yet, they serve all the shapes that the search will start from.
+    """
+
+    def __init__(self, knots: Knots, shape: float | None) -> None:
+        self.knots, self.shape = knots, shape
+        kernel = knots.kernel
+        self.root = np.sqrt(np.maximum(knots.shares, 0.01 / len(kernel.values)))
+        blend = {} if shape is None else {shape: 1.0}
+        if kernel.shape is not None:
+            # A little of every shape keeps the trailing eigenvectors smooth, not rounding noise.
+            starts = kernel.shape.natural(np.array(kernel.shape.starts))
+            blend = dict.fromkeys(starts, 1.0) if shape is None else {starts[0]: 1e-7, shape: 1.0}
+        mixed = sum(self._weighted(s) * (weight / kernel.size(s)) for s, weight in blend.items())
+        values, vectors = np.linalg.eigh(mixed)
+        self.values, self.vectors = values[::-1], np.ascontiguousarray(vectors[:, ::-1])
+
+    def _weighted(self, shape: float) -> Array:
+        return self.root[:, None] * self.knots.matrix(shape) * self.root
+
+    def rank_for(self, coefficient: float, shape: float, copies: int) -> int:
+        """Return the rank that leaves out next to nothing of `coefficient` times the kernel.
+
+        A direction with prior standard deviation e moves the log-likelihood by about e^2 / sqrt(2).
+        A kernel that is crossed with a factor has `copies` of each direction.
+        """
+        kernel = self.knots.kernel
+        if kernel.shape is None:
+            deviations = np.abs(self.values) * kernel.size(shape)
+        else:
+            deviations = np.linalg.norm(self._weighted(shape) @ self.vectors, axis=0)
+        deviations = deviations * coefficient * len(kernel.values)
+        left_out = np.cumsum(deviations[::-1] ** 4)[::-1] * copies / 2
+        return int(np.count_nonzero(left_out > LOGLIK_ERROR**2))
+
+
+class LowRank(Expansion):
+    """A smooth kernel on the first `rank` vectors of an eigenbasis."""
+
+    approximate = True
+
+    def __init__(self, basis: Eigenbasis, rank: int) -> None:
+        self.basis, self.knots, self.kernel = basis, basis.knots, basis.knots.kernel
+        self.values = self.kernel.values
+        leading = basis.vectors[:, :rank]
+        self._dual = leading * basis.root[:, None]
+        self._vectors = leading / basis.root[:, None]
+        if self.kernel.center:
+            self._vectors -= self.knots.shares @ self._vectors
+        self._last_core: tuple[float, Array] | None = None
+
+    @classmethod
+    def of(
+        cls, kernel: Smooth, rank: int, shape: float | None, previous: "LowRank | None" = None
+    ) -> "LowRank":
+        """Reduce `kernel` to `rank`, reusing what a `previous` reduction has computed."""
+        wanted = rank * (4 if kernel.values.shape[1] == 1 else 2)
+        count = min(max(wanted, FEWEST_KNOTS), MOST_KNOTS)
+        if previous is None or (previous.knots.asked < count and not previous.knots.complete):
+            return cls(Eigenbasis(Knots(kernel, count), shape), rank)
+        same = previous.basis.shape == shape
+        return cls(previous.basis if same else Eigenbasis(previous.knots, shape), rank)
+
+    @property
+    def width(self) -> int:
+        return self._vectors.shape[1]
+
+    @staticmethod
+    def _onto(weights: Block, at_knots: Array) -> Block:
+        if weights.right is None:
+            return Block(weights.left, at_knots)
+        return Block(weights @ at_knots)
+
+    def columns(self, rows: Rows) -> Block:
+        return self._onto(self.knots.at_rows(rows), self._vectors)
+
+    def core(self, shape: float, slope: bool = False) -> Array:
+        if self.kernel.shape is None:
+            return self.basis.values[: self.width] * self.kernel.size(shape)
+        if slope:
+            return self._dual.T @ self.knots.matrix(shape, True) @ self._dual
+        if self._last_core is None or self._last_core[0] != shape:
+            self._last_core = (shape, self._dual.T @ self.knots.matrix(shape) @ self._dual)
+        return self._last_core[1]
+
+    def loadings(self, x: Array, shape: float) -> Block:
+        core = self.core(shape)
+        at_knots = self._vectors * core if core.ndim == 1 else self._vectors @ core
+        inside = self._onto(self.knots.interpolate(x), at_knots)
+        outside = self.kernel.outside(x)
+        if not outside.any():
+            return inside
+        # Interpolation is flat past the data, and most kernels are not.
+        found = inside.dense()
+        beyond = self.kernel.raw(x[outside], self.knots.points, shape)
+        if self.kernel.center:
+            beyond -= self._knot_means(shape, False)
+            beyond -= (beyond @ self.knots.shares)[:, None]
+        found[outside] = beyond @ self._dual
+        return Block(found)
+
+    def _knot_means(self, shape: float, slope: bool) -> Array:
+        points = self.knots.points
+        return self.kernel.raw(points, points, shape, slope) @ self.knots.shares
+
+    def between(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
+        """Return the kernel at full rank: only its centring is interpolated."""
+        points, shares = self.knots.points, self.knots.shares
+        at_knots = self._knot_means(shape, slope)
+
+        def means(x: Array) -> Array:
+            pieces = chunks(len(x), 2 if x.shape[1] == 1 else len(points))
+            found = np.concatenate([self.knots.interpolate(x[i]) @ at_knots for i in pieces])
+            outside = self.kernel.outside(x)
+            found[outside] = self.kernel.raw(x[outside], points, shape, slope) @ shares
+            return found
+
+        return self.kernel.centred(a, b, shape, slope, means, points, shares)
