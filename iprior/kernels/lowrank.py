@@ -18,15 +18,6 @@ MOST_KNOTS = 4096
 LOGLIK_ERROR = 0.015  # the standard deviation that the dropped eigenvectors may add
 
 
-def neighbour_order(points: Array) -> Array:
-    """Return an order of distinct, sorted `points` in which runs are compact regions."""
-    if points.shape[1] == 1:
-        return np.arange(len(points))
-    from scipy.spatial import KDTree
-
-    return KDTree(points, leafsize=1).indices
-
-
 class Knots:
     """About `count` of a kernel's inputs, and Brownian interpolation between them.
 
@@ -43,7 +34,7 @@ class Knots:
     def _choose(self, count: int) -> Array:
         nodes = self.kernel.nodes
         if nodes.shape[1] > 1:
-            return neighbour_order(nodes)[np.linspace(0, len(nodes) - 1, count).astype(int)]
+            return self.kernel.neighbours[np.linspace(0, len(nodes) - 1, count).astype(int)]
         # Eigenvectors oscillate with the square root of the density, so knots follow that.
         anchors = np.linspace(0, len(nodes) - 1, min(len(nodes), 8 * count)).astype(int)
         mass = np.add.reduceat(self.kernel.shares, anchors)[:-1]

@@ -43,6 +43,7 @@ class Smooth(NumericKernel):
     """A kernel given by a formula for each pair. Its columns indicate the distinct inputs."""
 
     smooth = True
+    tabulated = True
 
     @abstractmethod
     def raw(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
@@ -59,6 +60,15 @@ class Smooth(NumericKernel):
     @cached_property
     def shares(self) -> Array:
         return self.distinct.sizes / len(self.values)
+
+    @cached_property
+    def neighbours(self) -> Array:
+        """An order of the nodes in which each run is a compact region."""
+        if self.values.shape[1] == 1:
+            return np.arange(self.distinct.count)
+        from scipy.spatial import KDTree
+
+        return KDTree(self.nodes, leafsize=1).indices
 
     @cached_property
     def box(self) -> tuple[Array, Array]:
@@ -278,6 +288,8 @@ class Polynomial(Smooth):
 
 class Monomials(Polynomial):
     """The polynomial kernel where its monomials are few enough to be its columns."""
+
+    tabulated = False
 
     @staticmethod
     def suit(variable: Numeric, degree: int) -> bool:

@@ -28,6 +28,13 @@ def product(a: Array, b: Array) -> Array:
     return found
 
 
+def outer_rows(a: Array, b: Array) -> Array:
+    """Return a b' for blocks of one shape."""
+    if a.shape[-2] > TINY:
+        return a @ b.swapaxes(-1, -2)
+    return (a[..., :, None, :] * b[..., None, :, :]).sum(axis=-1)
+
+
 def shifted_inverse(stack: Array) -> tuple[Array, Array]:
     """Return inv(M + iI) for symmetric blocks M, and log |det(M + iI)|."""
     size = stack.shape[-1]

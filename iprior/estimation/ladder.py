@@ -1,0 +1,175 @@
+"""From a coarse solver to the final one: search where it is cheap, finish where it is exact."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from iprior.errors import OptionError
+from iprior.estimation.curve import Curve
+from iprior.estimation.likelihood import Likelihood, Solvers
+from iprior.estimation.maximum import Summit, explore, refine
+from iprior.estimation.parameters import ParameterMap
+from iprior.kernels.base import Expansion
+from iprior.kernels.lowrank import MOST_KNOTS, LowRank
+from iprior.kernels.parametric import Pearson
+from iprior.kernels.smooth import Smooth
+from iprior.solvers.groups import SMALL_GROUP
+from iprior.solvers.interface import Reduction, Whitener
+from iprior.solvers.resolution import bins_needed
+from iprior.solvers.routes import Errors, Route, routes
+
+SOLVERS = ("auto", "exact", "basis", "diagonal", "brownian", "grouped", "lowrank")
+QUICK, AFFORDABLE, SLOWEST_RUNG = 0.4, 5.0, 90.0  # estimated seconds
+FIRST_RANK, HIGHEST_RANK = 24, MOST_KNOTS // 2
+
+Explorer = Callable[[Likelihood], Summit]
+
+
+class Ladder:
+    """Finds the summit of a model's likelihood on the solver that suits it.
+
+    Attributes
+    ----------
+    settled : bool
+        False if a low rank had to stop rising while the fit still moved.
+    """
+
+    def __init__(
+        self,
+        parameters: ParameterMap,
+        choice: str,
+        tick: Callable[[int], None] | None = None,
+        explorer: Explorer = explore,
+    ) -> None:
+        self.parameters, self.model, self.choice = parameters, parameters.model, choice
+        self.tick, self.explorer, self.settled = tick, explorer, True
+        self.reducible = {
+            k: kernel
+            for k, kernel in enumerate(self.model.kernels)
+            if isinstance(kernel, Smooth) and kernel.width > 2 * FIRST_RANK and kernel.tabulated
+        }
+
+    def route(self, expansions: tuple[Expansion, ...] | None = None) -> Route:
+        errors, parameters = self.model.errors, self.parameters
+        facts = Errors(True, bool(errors.names), errors.blocks) if errors else Errors()
+        shapes = parameters.shape_values(np.ones(parameters.size))
+        found = routes(self.model.problem(expansions), shapes, facts)
+        if self.choice in ("auto", "exact", "lowrank"):
+            return next((route for route in found if route.fits_in_memory), found[0])
+        named = [route for route in found if route.name == self.choice]
+        if not named:
+            raise OptionError(f'solver="{self.choice}" cannot fit this model. Use solver="auto".')
+        return named[0]
+
+    def summit(self, earlier: Solvers | None = None) -> Summit:
+        """Climb the ladder. `earlier` solvers of the same exact problem save its reduction."""
+        exact = self.route()
+        affordable = exact.fits_in_memory and exact.refine_seconds() <= AFFORDABLE
+        finish_exactly = self.choice != "lowrank" and (affordable or self.choice != "auto")
+        if finish_exactly or not self.reducible:
+            remedy = 'Use solver="auto", which approximates smooths, or fit fewer rows.'
+            simpler = "Use fewer interactions, or factors with fewer levels."
+            exact.require_memory(remedy if self.reducible else simpler)
+        direct = exact.search_seconds() <= max(QUICK, 1.5 * exact.refine_seconds())
+        if not self.reducible or (finish_exactly and direct):
+            return self._exactly(exact, None, earlier)
+        summit = self._low_rank(exact, finish_exactly)
+        return self._exactly(exact, summit, earlier) if finish_exactly or not summit else summit
+
+    def _explore(self, solvers: Solvers) -> Summit:
+        return self.explorer(Likelihood(solvers, tick=self.tick))
+
+    def _exactly(self, route: Route, coarse: Summit | None, earlier: Solvers | None) -> Summit:
+        reduce = route.reduce
+        if earlier is not None and self.model.errors is None:
+            reduce = partial(_constant, earlier.reduction(np.zeros(earlier.parameters.size))[0])
+        solvers = Solvers(self.parameters, reduce)
+        if coarse is None and self.model.errors is None:
+            sketch = solvers.reduction(np.zeros(self.parameters.size))[0].sketch()
+            if sketch is not None:
+                coarse = self._explore(Solvers(self.parameters, partial(_constant, sketch)))
+        return self._explore(solvers) if coarse is None else refine(coarse, solvers)
+
+    def _low_rank(self, exact: Route, finish_exactly: bool) -> Summit | None:
+        """Raise the ranks until the fit needs no more. None means: search on the exact solver."""
+        ranks = {k: FIRST_RANK * min(kernel.values.shape[1], 3) for k, kernel in self.reducible.items()}
+        expansions: tuple[Expansion, ...] = self.model.kernels
+        summit, surprised = None, True
+        while True:
+            expansions = self._reduced(expansions, ranks, summit)
+            route = self.route(expansions)
+            cost = route.search_seconds if surprised else route.refine_seconds
+            rival = exact.search_seconds if surprised else exact.refine_seconds
+            if self.choice != "lowrank" and exact.fits_in_memory and 2 * cost() > rival():
+                return None if surprised else self._exactly(exact, summit, None) if not finish_exactly else summit
+            if summit is not None and (route.refine_seconds() > SLOWEST_RUNG or not route.fits_in_memory):
+                self.settled = finish_exactly
+                return summit
+            route.require_memory("Use fewer interactions, or factors with fewer levels.")
+            solvers = Solvers(self.parameters, route.reduce)
+            if summit is None or (surprised and cost() < SLOWEST_RUNG):
+                summit = self._explore(solvers)
+            else:
+                summit = refine(summit, solvers)
+            wanted, surprised = self._wanted_ranks(summit, expansions)
+            if all(rank <= ranks[k] for k, rank in wanted.items()):
+                return summit
+            if finish_exactly and not surprised and all(r <= 4 * ranks[k] for k, r in wanted.items()):
+                return summit
+            raised = {k: min(int(1.15 * rank), HIGHEST_RANK) for k, rank in wanted.items()}
+            if all(rank <= ranks[k] for k, rank in raised.items()):
+                self.settled = finish_exactly
+                return summit
+            ranks = {k: max(rank, raised.get(k, 0)) for k, rank in ranks.items()}
+
+    def _reduced(
+        self, expansions: tuple[Expansion, ...], ranks: dict[int, int], summit: Summit | None
+    ) -> tuple[Expansion, ...]:
+        found = list(expansions)
+        shapes = self.parameters.shape_values(summit.peaks[0].point) if summit else None
+        for k, kernel in self.reducible.items():
+            shape = shapes[k] if shapes else None if kernel.shape else kernel.fixed_shape
+            previous = found[k]
+            if ranks[k] > 0.7 * kernel.width:
+                found[k] = kernel
+            else:
+                reused = previous if isinstance(previous, LowRank) else None
+                found[k] = LowRank.of(kernel, ranks[k], shape, reused)
+        return tuple(found)
+
+    def _wanted_ranks(
+        self, summit: Summit, expansions: tuple[Expansion, ...]
+    ) -> tuple[dict[int, int], bool]:
+        """Return the ranks that the fit calls for, and whether it has missed a signal outright."""
+        curve = Curve(summit.likelihood, summit.peaks[0].point)
+        point, residuals = curve.point, curve.whitened_residuals
+        strengths = np.abs(curve.c) * self.parameters.term_sizes(point[None])[0] / len(residuals)
+        sizes, shapes = self.parameters.kernel_sizes(point[None])[0][0], curve.shapes
+        wanted, surprised = {}, False
+        for k, expansion in enumerate(expansions):
+            if not isinstance(expansion, LowRank):
+                continue
+            terms = [t for t, term in enumerate(self.model.members) if k in term]
+            rank = max(
+                expansion.basis.rank_for(strengths[t] / sizes[k], shapes[k], self._copies(t))
+                for t in terms
+            )
+            distinct, order = expansion.kernel.distinct, expansion.kernel.neighbours
+            sums, counts = distinct.sums(residuals)[order], distinct.sizes[order]
+            bins = bins_needed(sums, counts.astype(float), float(residuals @ residuals))
+            if bins > expansion.width / 2:
+                surprised |= bins > 3 * expansion.width or rank < expansion.width
+                rank = max(rank, 2 * expansion.width, bins)
+            wanted[k] = rank if surprised else min(rank, 8 * expansion.width)
+        return wanted, surprised
+
+    def _copies(self, t: int) -> int:
+        """Count the large groups that each have their own copy of a smooth in term `t`."""
+        kernels = [self.model.kernels[k] for k in self.model.members[t]]
+        factors = [kernel for kernel in kernels if isinstance(kernel, Pearson)]
+        return max([1, *(int((factor.sizes > SMALL_GROUP).sum()) for factor in factors)])
+
+
+def _constant(reduction: Reduction, whitener: Whitener) -> Reduction:
+    return reduction

@@ -1,0 +1,137 @@
+"""The parameters as users read them, and their covariance from the observed information."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from iprior.arrays import Array
+from iprior.errors import OptionError, suggest
+from iprior.estimation.likelihood import Likelihood
+from iprior.estimation.parameters import ParameterMap
+from iprior.kernels.catalog import is_number
+
+INTERCEPT, PSI, UNIT = "(Intercept)", "psi", "interaction_unit"
+STEP = 1e-4
+
+
+def lambda_name(label: str) -> str:
+    return f"lambda[{label}]"
+
+
+def coordinate_names(parameters: ParameterMap) -> list[str]:
+    """Name the parameter that each coordinate of the search stands for."""
+    model, kernels = parameters.model, parameters.model.kernels
+    return [
+        *(lambda_name(kernels[k].label) for k in parameters.free),
+        *([] if parameters.tau is None else [UNIT]),
+        *([] if parameters.psi is None else [PSI]),
+        *(f"{kernel.shape.name}[{kernel.label}]" for kernel in kernels if kernel.shape),
+        *(model.errors.names if model.errors else ()),
+    ]
+
+
+def named_values(likelihood: Likelihood, point: Array, alpha: float, psi: float) -> dict[str, float]:
+    """Return every parameter by name, the fixed ones too."""
+    parameters, names = likelihood.parameters, coordinate_names(likelihood.parameters)
+    model = parameters.model
+    found = {} if model.intercept == 0 else {INTERCEPT: alpha}
+    lambdas = parameters.lambdas(point, psi)
+    found |= {lambda_name(k.label): lam for k, lam in zip(model.kernels, lambdas, strict=True)}
+    shapes = parameters.shape_values(point)
+    found |= {names[place]: shapes[k] for k, place in parameters.shapes.items()}
+    if parameters.tau is not None:
+        found[UNIT] = parameters.interaction_unit(point, psi)
+    if model.errors is not None:
+        natural = model.errors.natural(point[parameters.errors])
+        found |= dict(zip(model.errors.names, natural, strict=True))
+    return {name: float(value) for name, value in (found | {PSI: psi}).items()}
+
+
+def on_bounds(parameters: ParameterMap, point: Array) -> Array:
+    space = parameters.space
+    return (point <= space.lower + 1e-9) | (point >= space.upper - 1e-9)
+
+
+def covariance(likelihood: Likelihood, point: Array) -> Array:
+    """Return the inverse observed information of `named_values`.
+
+    The analytic gradient is differenced for the profile's Hessian. Given the searched coordinates,
+    the profiled alpha and psi are independent with known variances, which add to it. A parameter
+    that is fixed, on a bound, or in a direction where the likelihood is flat gets NaN.
+    """
+    parameters, model = likelihood.parameters, likelihood.parameters.model
+
+    def vector(x: Array, alpha: float, psi: float) -> Array:
+        return np.array(list(named_values(likelihood, x, alpha + model.level, psi).values()))
+
+    at = likelihood.profile(point[None], slopes=True)
+    alpha, psi = at.alpha[0], at.psi[0]
+    centre, names = vector(point, alpha, psi), list(named_values(likelihood, point, 0, psi))
+    places = np.flatnonzero(~on_bounds(parameters, point))
+    steps = STEP / np.sqrt(np.diag(likelihood.slopes_of(point[None], at, False).metric[0]).clip(1))
+    steps[parameters.errors] *= 30  # their gradient is a difference already
+    hessian, jacobian = np.zeros((len(places),) * 2), np.zeros((len(centre), len(places)))
+    with np.errstate(invalid="ignore"):  # the unit is infinite where its bound is reached
+        for i, place in enumerate(places):
+            pair = point + np.outer([1, -1], np.eye(len(point))[place] * steps[place])
+            ends = likelihood.profile(pair, True, bool(parameters.shapes))
+            gradient = likelihood.slopes_of(pair, ends, True).gradient[:, places]
+            hessian[i] = (gradient[1] - gradient[0]) / (2 * steps[place])
+            high, low = (vector(*end) for end in zip(pair, ends.alpha, ends.psi, strict=True))
+            jacobian[:, i] = (high - low) / (2 * steps[place])
+        inverse, unknown = _inverse((hessian + hessian.T) / 2)
+        found = np.nan_to_num(jacobian) @ inverse @ np.nan_to_num(jacobian).T
+        if parameters.psi is None and model.psi is None:
+            by_log_psi = np.nan_to_num(vector(point, alpha, psi * np.exp(STEP)) - vector(
+                point, alpha, psi * np.exp(-STEP)
+            )) / (2 * STEP)
+            found += np.outer(by_log_psi, by_log_psi) * 2 / likelihood.freedom
+    if isinstance(model.intercept, str):
+        found[0, 0] += 1 / (psi * at.parts.form[0, 0, 0])
+    searched = coordinate_names(parameters)
+    known = {searched[place] for place in places[~unknown]}
+    known |= {INTERCEPT} if isinstance(model.intercept, str) else set()
+    known |= {PSI} if model.psi is None else set()
+    missing = np.array([name not in known for name in names])
+    found[missing], found[:, missing] = np.nan, np.nan
+    return found
+
+
+def _inverse(information: Array) -> tuple[Array, Array]:
+    """Invert on the directions that are curved, and say which coordinates lie along the others."""
+    values, vectors = np.linalg.eigh(information)
+    curved = values > 1e-7
+    inverse = (vectors[:, curved] / values[curved]) @ vectors[:, curved].T
+    return inverse, (vectors[:, ~curved] ** 2).sum(axis=1) > 0.01
+
+
+def starting_point(parameters: ParameterMap, start: Mapping[str, float]) -> Array:
+    """Return the coordinates of parameters given by name. The others start at typical values."""
+    model, space, names = parameters.model, parameters.space, coordinate_names(parameters)
+    known = {INTERCEPT, PSI, *names, *(lambda_name(kernel.label) for kernel in model.kernels)}
+    for name, value in start.items():
+        if name not in known:
+            raise OptionError(
+                f"start has {name!r}, which is not a parameter.{suggest(name, known)} "
+                f"The parameters are {', '.join(sorted(known))}."
+            )
+        if not is_number(value) and (name, value) != (UNIT, np.inf):
+            raise OptionError(f"start[{name!r}] is {value!r}. It must be a finite number.")
+        if name in (PSI, UNIT) and value <= 0:
+            raise OptionError(f"start[{name!r}] is {value!r}. It must be positive.")
+    point, psi = np.zeros(parameters.size), model.psi or start.get(PSI, 1 / model.variance)
+    point[: space.scales] = space.typical
+    for place, starts in space.structure.items():
+        point[place] = starts[(len(starts) - 1) // 2]
+    for k, place in parameters.shapes.items():
+        shape = model.kernels[k].shape
+        if shape is not None and names[place] in start:
+            low, high = shape.natural(np.array(shape.bounds))
+            point[place] = shape.coordinate(np.clip(start[names[place]], low, high))
+    if parameters.psi is not None:
+        point[parameters.psi] = np.log(psi * model.variance)
+    factors = parameters.factors(point[None])[0][0]
+    for k, name in zip(parameters.free, names, strict=False):
+        factors[k] = psi * start[name] if name in start else factors[k]
+    factors[-2] = 1 / (psi * start[UNIT] ** 2) if UNIT in start else 1
+    return np.clip(parameters.with_factors(point, factors), space.lower, space.upper)
