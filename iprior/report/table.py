@@ -166,7 +166,7 @@ class Report:
     --------
     >>> report = Report(Table([Column.significant("Mean", [1234.56, 0.012])], ["a", "b"]))
     >>> report
-             Mean
+          Mean
     a  1235
     b     0.01200
     >>> print(report.to_markdown())

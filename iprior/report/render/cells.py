@@ -8,13 +8,26 @@ from tabulate import DataRow, TableFormat, tabulate
 from iprior.report.numbers import STAR_CUTS
 
 SCIENTIFIC = re.compile(r"e\+?(-?)0*(\d+)")
-STARS = re.compile(r"\*+$")
-STAR_LEGEND = ", ".join(f"{code} p < {cut}" for cut, code in STAR_CUTS)
 
-_UP_TO_POINT = re.compile(r"\D*\d*")
-# In digits, for Computer Modern; other faces are within a pixel or two.
+# An interval lines up on its comma.
+_UP_TO_POINT = re.compile(r"(\[[^,]*|\D*\d*)(.*)")
+# In digits, for Computer Modern.
 _WIDTHS = {".": 0.556, ",": 0.556, ")": 0.778, "]": 0.556, "*": 0.82}
 _TIMES_TEN, _RAISED_DIGIT, _RAISED_MINUS = 3.66, 0.8, 1.25
+
+
+def typeset_stars(code: str) -> str:
+    """In print, R's dot for p < 0.1 would be lost, so it becomes a dagger."""
+    return code.replace(".", "†")
+
+
+STAR_LEGEND = ", ".join(f"{typeset_stars(code)} p < {cut}" for cut, code in STAR_CUTS)
+
+
+def at_point(cell: str) -> tuple[str, str]:
+    """Split a number before its decimal point, or where the point would be."""
+    _, head, tail, _ = _UP_TO_POINT.split(cell.strip(), maxsplit=1)
+    return head, tail
 
 
 def typeset_width(digits: str) -> float:
@@ -27,7 +40,7 @@ def typeset_width(digits: str) -> float:
 
 def right_padding(cells: Sequence[str], width: Callable[[str], float]) -> list[float]:
     """Return the space after each cell that lines up the decimal points of a flush-right column."""
-    tails = [width(_UP_TO_POINT.sub("", cell, count=1)) for cell in cells]
+    tails = [width(at_point(cell)[1]) for cell in cells]
     widest = max(tails, default=0)
     return [widest - tail if cell else 0 for cell, tail in zip(cells, tails, strict=True)]
 

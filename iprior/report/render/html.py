@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from iprior.report.render.cells import (
     SCIENTIFIC,
     STAR_LEGEND,
-    STARS,
+    at_point,
     lay_out,
     right_padding,
+    typeset_stars,
     typeset_width,
 )
 
@@ -27,15 +28,22 @@ _STYLE = """<style>
 .iprior.iprior tbody {border-bottom: 2px solid}
 .iprior.iprior .rule {border-top: 1px solid}
 .iprior.iprior .number {text-align: right}
+.iprior.iprior .ragged {text-align: center}
+.iprior.iprior [data-head] {display: inline-block; position: relative}
+.iprior.iprior [data-head]::after {content: attr(data-head); visibility: hidden}
+.iprior.iprior [data-head] > span {position: absolute; left: 0}
 .iprior.iprior .stars {padding-left: 0}
 .iprior.iprior sup {font-size: 75%; line-height: 0}
 .iprior.iprior tfoot td {padding: .4em 0 0; font-size: 85%; white-space: normal; max-width: 0}
 </style>"""
 
 
+def _signs(markup: str) -> str:
+    return markup.replace("-", "−").replace("Inf", "∞")
+
+
 def _number(cell: str) -> str:
-    cell = SCIENTIFIC.sub(r"×10<sup>\1\2</sup>", escape(cell.strip()))
-    return cell.replace("-", "−").replace("Inf", "∞")
+    return _signs(SCIENTIFIC.sub(r"×10<sup>\1\2</sup>", escape(cell.strip())))
 
 
 def _line(line: Line) -> str:
@@ -44,16 +52,25 @@ def _line(line: Line) -> str:
 
 def _cells(column: Column) -> list[str]:
     """The header and the cells of a column, in their tags."""
-    if not column.is_numeric:
-        kind = ' class="stars"' if column.kind == "stars" else ""
-        cells = [f"<td{kind}>{escape(cell)}</td>" for cell in column.cells]
-        return [f'<th scope="col">{escape(column.header)}</th>', *cells]
-    cells = [f'<th scope="col" class="number">{escape(column.header)}</th>']
-    for cell, digits in zip(column.cells, right_padding(column.cells, typeset_width), strict=True):
-        padding = f' style="padding-right: calc(.7em + {digits:.2f}ch)"' if digits else ""
-        number = STARS.sub(r"<span>\g<0></span>", _number(cell))
-        cells.append(f'<td class="number"{padding}>{number}</td>')
-    return cells
+    header = escape(column.header)
+    if column.kind == "stars":
+        stars = (f'<td class="stars">{typeset_stars(code)}</td>' for code in column.cells)
+        return ["<th></th>", *stars]
+    if column.kind == "text":
+        return [f"<th>{header}</th>", *(f"<td>{escape(cell)}</td>" for cell in column.cells)]
+    if not any(right_padding(column.cells, typeset_width)):
+        numbers = (f'<td class="number">{_number(cell)}</td>' for cell in column.cells)
+        return [f'<th class="number">{header}</th>', *numbers]
+    # Each number is laid over a hidden, flush-right copy of its part before the point. That lines
+    # up the points in any face, and leaves the number in one piece for copying.
+    room = max(typeset_width(at_point(cell)[1]) for cell in column.cells)
+    start = f'<td class="number" style="padding-right: calc(.7em + {room:.1f}ch)">'
+    heads = (_signs(escape(at_point(cell)[0])) for cell in column.cells)
+    numbers = (
+        f'{start}<span data-head="{head}"><span>{_number(cell)}</span></span></td>'
+        for head, cell in zip(heads, column.cells, strict=True)
+    )
+    return [f'<th class="ragged">{header}</th>', *numbers]
 
 
 def paragraph(block: Paragraph) -> str:

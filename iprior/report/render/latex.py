@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from iprior.report.render.cells import (
     SCIENTIFIC,
     STAR_LEGEND,
-    STARS,
     lay_out,
+    on_the_point,
     right_padding,
     typeset_width,
 )
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_PAGE = 40
 # The characters that fit across an article's page, in each size.
-_SIZES = ((76, ""), (88, r"\small"), (100, r"\footnotesize"))
+_SIZES = ((70, ""), (84, r"\small"), (94, r"\footnotesize"))
 
 _GREEK = (
     r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o "
@@ -41,6 +41,7 @@ _MATH = {
         for raised, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)
     },
     **{low: f"_{{{plain}}}" for low, plain in zip("₀₁₂₃₄₅₆₇₈₉", "0123456789", strict=True)},
+    "†": r"^\dagger",
     "~": r"{\sim}",
 }
 _ESCAPES = str.maketrans(
@@ -72,7 +73,7 @@ def _number(cell: str) -> str:
     if cell in ("", "NA"):
         return cell
     cell = SCIENTIFIC.sub(r"{\\times}10^{\1\2}", cell.replace("Inf", r"\infty"))
-    cell = STARS.sub(r"{}^{\g<0>}", cell).replace("<", "{<}").replace("[", "{[}")
+    cell = re.sub(r"\*+$", r"{}^{\g<0>}", cell).replace("<", "{<}")
     return f"${cell}$"
 
 
@@ -81,12 +82,17 @@ def _line(line: Line) -> str:
 
 
 def _cells(column: Column) -> list[str]:
+    """The header and the cells of a column."""
+    header = escape(column.header)
     if column.kind == "stars":
-        return [f"$^{{{cell}}}$".replace(".", r"\cdot") if cell else "" for cell in column.cells]
+        raised = (f"$^{{{code}}}$" if code else "" for code in column.cells)
+        return [header, *(code.replace(".", r"\dagger") for code in raised)]
     if column.kind == "text":
-        return [escape(cell) for cell in column.cells]
+        return [header, *map(escape, column.cells)]
     padding = right_padding(column.cells, typeset_width)
-    return [
+    if any(padding):
+        header = rf"\multicolumn{{1}}{{c}}{{{header}}}"
+    return [header] + [
         _number(cell) + (rf"\hspace*{{{digits / 2:.2f}em}}" if digits else "")
         for cell, digits in zip(column.cells, padding, strict=True)
     ]
@@ -100,7 +106,10 @@ def paragraph(block: Paragraph) -> str:
 
 def _size(block: Table) -> str:
     """Choose a type size at which the table fits across the page."""
-    width = sum(2 + max(map(len, (c.header, *c.cells))) for c in block.columns)
+    columns = (
+        [c.header, *(on_the_point(c.cells) if c.is_numeric else c.cells)] for c in block.columns
+    )
+    width = sum(2 + max(map(len, column)) for column in columns)
     size = next((size for limit, size in _SIZES if width <= limit), r"\scriptsize")
     return size and size + r"\setlength{\tabcolsep}{4pt}"
 
@@ -111,10 +120,10 @@ def _page_starts(block: Table) -> list[int]:
 
 def table(block: Table) -> str:
     """A tabular cannot break across pages, so a long table becomes several."""
-    columns = [[escape(column.header), *_cells(column)] for column in block.columns]
+    columns = [_cells(column) for column in block.columns]
     flush_right = [column.is_numeric for column in block.columns]
     header, *rows = lay_out(columns, flush_right, ("", " & ", r" \\"))
-    for position in block.rules:
+    for position in set(block.rules) - set(_page_starts(block)):
         rows[position] = "\\midrule\n" + rows[position]
     layout = "".join({"text": "l", "stars": r"@{\,}l"}.get(c.kind, "r") for c in block.columns)
     notes = [escape(STAR_LEGEND)] * block.has_stars + [_line(note) for note in block.notes]

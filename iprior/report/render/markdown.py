@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from wcwidth import wcswidth
 
-from iprior.report.render.cells import STAR_LEGEND, lay_out, on_the_point
+from iprior.report.render.cells import STAR_LEGEND, lay_out, on_the_point, typeset_stars
 
 if TYPE_CHECKING:
     from iprior.report.table import Column, Line, Paragraph, Table
@@ -33,7 +33,9 @@ def _bold(text: str) -> str:
 
 
 def _cells(column: Column) -> list[str]:
-    if not column.is_numeric:
+    if column.kind == "stars":
+        return [escape(typeset_stars(cell)) for cell in column.cells]
+    if column.kind == "text":
         return [escape(cell) for cell in column.cells]
     return on_the_point([escape(cell.strip()) for cell in column.cells])
 
