@@ -97,19 +97,12 @@ class Curve:
         return given_alpha + left**2 * weights * self._alpha_variance
 
     @property
-    def term_edf(self) -> Array:
-        """Each term's share of the smoother's trace, tr(c_t H_t K S)."""
-        return self.c * self.at.parts.logdet_slope[0] / 2
-
-    @property
     def edf(self) -> float:
         """The trace of the smoother matrix, the intercept included."""
-        intercept = 0.0
-        if self.model.intercept == "gls":
-            intercept = 1 + self.c @ self.at.parts.form_slope[0, :, 0, 0] / (2 * self._ones_form)
-        elif self.model.intercept == "mean":
+        intercept = self.likelihood.intercept_edf(self.at)[0]
+        if self.model.intercept == "mean" and self.whitening is not None:
             intercept = 1 - self._training_means[:, 0].mean()
-        return float(self.term_edf.sum() + intercept)
+        return float(self.at.term_edf.sum() + intercept)
 
     @cached_property
     def w(self) -> Array:

@@ -12,6 +12,7 @@ from iprior.estimation.whitening import Whitening
 from iprior.solvers.interface import Parts, Reduction, Solver, Whitener
 
 ERROR_STEP = 1e-4
+LEAST_RESIDUAL_DF = 0.1  # with less, a fit interpolates, even at a stationary point
 
 
 class Solvers:
@@ -71,6 +72,11 @@ class Profile:
     c: Array
     jacobian: Array
     parts: Parts
+
+    @property
+    def term_edf(self) -> Array:
+        """Each term's share of the smoother's trace, tr(c_t H_t K S). It needs the slopes."""
+        return self.c * self.parts.logdet_slope[:, : self.c.shape[1]] / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +144,14 @@ class Likelihood:
             deviance = deviance + slope[..., 0, 0] / at.parts.form[:, :1, 0]
         return -deviance / 2, squares
 
+    def intercept_edf(self, at: Profile) -> Array:
+        """Return what estimating alpha adds to the smoother's trace."""
+        intercept, ones = self.parameters.model.intercept, at.parts.form[:, 0, 0]
+        if intercept == "gls":
+            slope = at.parts.form_slope[:, : at.c.shape[1], 0, 0]
+            return 1 + (at.c * slope).sum(axis=1) / (2 * ones)
+        return ones / self.parameters.count * (intercept == "mean")
+
     def slopes_of(self, points: Array, at: Profile, structure: bool) -> Slopes:
         parameters, terms = self.parameters, at.c.shape[1]
         by_term, squares_slope = self.term_slopes(at)
@@ -147,15 +161,17 @@ class Likelihood:
         if structure:
             self._add_structure_slopes(gradient, points, at.c, by_term[:, terms:])
         sizes = parameters.term_sizes(points)
-        edf = np.abs(at.c * at.parts.logdet_slope[:, :terms]) / 2
-        # At an interior maximum the residuals carry at least one degree of freedom's share.
+        edf = at.term_edf
+        # At an interior maximum the residuals hold about one degree of freedom's share or more.
         share = 1 + (at.c * squares_slope[:, :terms]).sum(axis=1) / (2 * at.squares)
+        spare = parameters.count - edf.sum(axis=1) - self.intercept_edf(at)
+        interpolates = (share * parameters.count < 0.01) | (spare < LEAST_RESIDUAL_DF)
         return Slopes(
             at.value,
             gradient,
-            self._metric(at, edf, sizes),
+            self._metric(at, np.abs(edf), sizes),
             runaway=(np.abs(at.c) * sizes).max(axis=1, initial=0) > 0.99 * CEILING,
-            degenerate=(share * parameters.count < 0.01) & (parameters.model.psi is None),
+            degenerate=interpolates & (parameters.model.psi is None),
         )
 
     def _add_structure_slopes(self, gradient: Array, points: Array, c: Array, probed: Array) -> None:

@@ -73,8 +73,7 @@ def _can_interpolate(likelihood: Likelihood, peaks: list[Peak]) -> bool:
 
 
 def _term_edf(likelihood: Likelihood, points: Array) -> Array:
-    at = likelihood.profile(points, slopes=True)
-    return at.c * at.parts.logdet_slope / 2
+    return likelihood.profile(points, slopes=True).term_edf
 
 
 def _idle(likelihood: Likelihood, peak: Peak) -> bool:
