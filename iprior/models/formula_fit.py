@@ -1,0 +1,291 @@
+"""What every fit of a formula has, whatever its kind of response."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from iprior.arrays import Array
+from iprior.formula import ModelFrame, Rows, Source
+from iprior.models.arguments import check_level
+from iprior.models.specification import Specification
+from iprior.models.versioned import Versioned
+from iprior.report.table import Line, Paragraph, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Loss(NamedTuple):
+    """What each predicted row costs. A score is the mean cost, or its square `root`."""
+
+    values: Array
+    root: bool = False
+
+    def score(self) -> float:
+        mean = float(self.values.mean())
+        return mean**0.5 if self.root else mean
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FormulaFit(Versioned, ABC):
+    """A fitted formula. It never changes, and each Series or DataFrame that it gives is a copy.
+
+    A subclass is a frozen dataclass like this one, and gives the abstract members. It may replace
+    `_std_errors`, `_df`, `_has_wald_tests`, `_likelihood`, `_predict_options`, `_encode` and
+    `_strata`. Hooks return plain arrays, and cache whatever is costly.
+
+    Examples
+    --------
+    >>> import iprior as ipr
+    >>> fit = ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars"))
+    >>> fit.tidy()[["term", "estimate", "std_error"]].round(2)
+              term  estimate  std_error
+    0  (Intercept)     37.29       1.88
+    1           wt     -5.34       0.56
+    """
+
+    spec: Specification[Any]
+    frame: ModelFrame
+
+    # Whether an estimate over its standard error is a valid test.
+    _has_wald_tests: ClassVar[bool] = False
+    # Whether `loglik` is given the fitted function, or has it integrated out.
+    _likelihood: ClassVar[Literal["conditional", "marginal"]] = "conditional"
+    # The model's own keywords of `predict`, which reach its hooks.
+    _predict_options: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The kind of model, in words."""
+
+    @property
+    @abstractmethod
+    def loglik(self) -> float:
+        """The log-likelihood at the estimates."""
+
+    @property
+    @abstractmethod
+    def n_params(self) -> float:
+        """The number of estimated parameters, the intercept and any error variance included."""
+
+    @property
+    @abstractmethod
+    def edf(self) -> float:
+        """The effective degrees of freedom of the fitted function, the intercept included."""
+
+    @property
+    @abstractmethod
+    def caic(self) -> float:
+        """The conditional AIC: the likelihood given the fitted function, penalised by `edf`."""
+
+    @property
+    @abstractmethod
+    def converged(self) -> bool:
+        """Whether every iteration met its tolerance."""
+
+    @abstractmethod
+    def summary(self) -> Report:
+        """Return the estimates and the quality of the fit, to print, render or save."""
+
+    @property
+    @abstractmethod
+    def _names(self) -> Sequence[str]:
+        """The p parameters' names."""
+
+    @property
+    @abstractmethod
+    def _estimates(self) -> Array:
+        """Shape (p,)."""
+
+    @property
+    @abstractmethod
+    def _covariance(self) -> Array:
+        """Shape (p, p); NaN where it has no meaning."""
+
+    @abstractmethod
+    def _accuracy(self) -> dict[str, float]:
+        """Return the errors on the rows fitted, by name, for `glance` and `compare`."""
+
+    @abstractmethod
+    def _losses(self, rows: Rows, **options: Any) -> dict[str, Loss]:
+        """Return the losses of predicting `rows`, which have a response; the main one first."""
+
+    @property
+    def _std_errors(self) -> Array:
+        return np.sqrt(self._covariance.diagonal())
+
+    @property
+    def _df(self) -> float:
+        """The degrees of freedom of the t distribution behind intervals; infinite for normal."""
+        return np.inf
+
+    @property
+    def _strata(self) -> Array | None:
+        """A code for each row, whose values cross-validation spreads evenly over the folds."""
+        return None
+
+    def _encode(self, new: Source, with_response: bool = False, **options: Any) -> Rows:
+        """Evaluate the formula on new data, as far as the `_predict_options` given need it."""
+        return self.frame.encode(new, with_response=with_response)
+
+    @property
+    def formula(self) -> str:
+        """The formula, as text."""
+        return self.frame.formula.text
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.frame.nobs
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimates, by name."""
+        return pd.Series(self._estimates, list(self._names), name="estimate", copy=True)
+
+    @property
+    def std_errors(self) -> pd.Series:
+        """The standard errors of `params`."""
+        return pd.Series(self._std_errors, list(self._names), name="std_error", copy=True)
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance matrix of `params`."""
+        return pd.DataFrame(self._covariance, list(self._names), list(self._names), copy=True)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, ``-2 loglik + 2 n_params``."""
+        return float(-2 * self.loglik + 2 * self.n_params)
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, ``-2 loglik + log(nobs) n_params``."""
+        return float(-2 * self.loglik + np.log(self.nobs) * self.n_params)
+
+    @property
+    def tic(self) -> float:
+        """Takeuchi's criterion; NaN outside least squares."""
+        return np.nan
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Return the `lower` and `upper` limits of an interval for each of `params`.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).confint(0.9).round(2)
+                     lower  upper
+        (Intercept)  34.10  40.47
+        wt           -6.29  -4.40
+        """
+        reach = self._quantile(level) * self._std_errors
+        limits = {"lower": self._estimates - reach, "upper": self._estimates + reach}
+        return pd.DataFrame(limits, list(self._names))
+
+    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+        """Return a row per parameter. A test that would not be valid is NaN.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> list(ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).tidy())
+        ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'lower', 'upper']
+        """
+        limits = self.confint(level)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = self._estimates / (self._std_errors if self._has_wald_tests else np.nan)
+        return pd.DataFrame(
+            {
+                "term": list(self._names),
+                "estimate": self._estimates,
+                "std_error": self._std_errors,
+                "statistic": statistic,
+                "p_value": 2 * stdtr(self._df, -np.abs(statistic)),
+                "lower": limits["lower"].to_numpy(),
+                "upper": limits["upper"].to_numpy(),
+            }
+        )
+
+    def glance(self) -> pd.DataFrame:
+        """Return one row of figures for the whole model. One that has no meaning is NaN.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> fit = ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars"))
+        >>> fit.glance()[["nobs", "aic", "loo_rmse"]].round(2)
+           nobs     aic  loo_rmse
+        0    32  166.03       3.2
+        """
+        names = ("nobs", "n_params", "edf", "loglik", "aic", "bic", "caic", "tic")
+        figures = {name: getattr(self, name) for name in names}
+        return pd.DataFrame([figures | self._accuracy() | {"converged": self.converged}])
+
+    def update(self, formula: str | None = None, data: Any = None, **options: Any) -> Self:
+        """Return a new fit with another formula, other data or other options.
+
+        In `formula`, ``.`` stands for that side of the old formula.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).update(". ~ . + hp").formula
+        'mpg ~ wt + hp'
+        """
+        return self.spec.with_options(**options).revised(formula, data).fit()
+
+    def plot(
+        self, kind: str | None = None, ax: Axes | Sequence[Axes] | None = None, **options: Any
+    ) -> Figure:
+        """Draw on `ax`, or on a new matplotlib figure, and return the figure.
+
+        Without a `kind`, the plot is the one that suits the model.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> figure = ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).plot()
+        >>> figure.axes[0].get_xlabel()
+        'wt'
+        """
+        from iprior.models.plotting import plot
+
+        return plot(self, kind, ax, **options)
+
+    def __repr__(self) -> str:
+        figures = Line("{} observations, edf {}", self.nobs, float(self.edf))
+        criterion = None if np.isnan(self.aic) else Line("AIC {:.2f}", self.aic)
+        warning = None if self.converged else "not converged"
+        facts = Report(Paragraph(figures, criterion, warning)).to_text().replace("\n", ", ")
+        formula = self.formula if len(self.formula) <= 80 else f"{self.formula[:76]} ..."
+        return f"<{self.title}: {formula}; {facts}>"
+
+    def _quantile(self, level: float) -> float:
+        """Return the half-width of an interval, in standard errors."""
+        check_level(level)
+        return float(-stdtrit(self._df, (1 - level) / 2))
+
+    def _by_row(self, values: Array, name: str) -> pd.Series:
+        """Label a value for each row used."""
+        return pd.Series(values, self.frame.index.copy(), name=name, copy=True)
+
+    def _source(self, new: Any) -> Source:
+        return new if isinstance(new, Source) else Source.of(new, {})
+
+
+def with_gaps(rows: Rows, columns: Mapping[Any, Array]) -> pd.DataFrame:
+    """Label values for the complete `rows`, and put NaN in the others."""
+    values = np.full((len(rows.index), len(columns)), np.nan, order="F")
+    for column, complete in zip(values.T, columns.values(), strict=True):
+        column[rows.complete] = complete
+    return pd.DataFrame(values, rows.index.copy(), list(columns), copy=False)
