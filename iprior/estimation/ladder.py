@@ -22,6 +22,7 @@ from iprior.solvers.routes import Errors, Route, routes
 SOLVERS = ("auto", "exact", "basis", "diagonal", "brownian", "grouped", "lowrank")
 QUICK, AFFORDABLE, SLOWEST_RUNG = 0.4, 5.0, 90.0  # estimated seconds
 FIRST_RANK, HIGHEST_RANK = 24, MOST_KNOTS // 2
+SIMPLER = "Use fewer interactions, or factors with fewer levels."
 
 Explorer = Callable[[Likelihood], Summit]
 
@@ -69,59 +70,61 @@ class Ladder:
         finish_exactly = self.choice != "lowrank" and (affordable or self.choice != "auto")
         if finish_exactly or not self.reducible:
             remedy = 'Use solver="auto", which approximates smooths, or fit fewer rows.'
-            simpler = "Use fewer interactions, or factors with fewer levels."
-            exact.require_memory(remedy if self.reducible else simpler)
+            exact.require_memory(remedy if self.reducible else SIMPLER)
         direct = exact.search_seconds() <= max(QUICK, 1.5 * exact.refine_seconds())
         if not self.reducible or (finish_exactly and direct):
             return self._exactly(exact, None, earlier)
-        summit = self._low_rank(exact, finish_exactly)
-        return self._exactly(exact, summit, earlier) if finish_exactly or not summit else summit
+        summit, final = self._low_rank(exact, finish_exactly)
+        return summit if summit and final else self._exactly(exact, summit, earlier)
 
     def _explore(self, solvers: Solvers) -> Summit:
-        return self.explorer(Likelihood(solvers, tick=self.tick))
+        """Search everywhere, on the solver's own sketch if it has one."""
+        anywhere = np.zeros(self.parameters.size)
+        sketch = None if self.parameters.errors else solvers.reduction(anywhere)[0].sketch()
+        if sketch is None:
+            return self.explorer(Likelihood(solvers, tick=self.tick))
+        rough = Solvers(self.parameters, partial(_constant, sketch))
+        return refine(self.explorer(Likelihood(rough, tick=self.tick)), solvers)
 
     def _exactly(self, route: Route, coarse: Summit | None, earlier: Solvers | None) -> Summit:
         reduce = route.reduce
-        if earlier is not None and self.model.errors is None:
+        if earlier is not None and not self.parameters.errors:
             reduce = partial(_constant, earlier.reduction(np.zeros(earlier.parameters.size))[0])
         solvers = Solvers(self.parameters, reduce)
-        if coarse is None and self.model.errors is None:
-            sketch = solvers.reduction(np.zeros(self.parameters.size))[0].sketch()
-            if sketch is not None:
-                coarse = self._explore(Solvers(self.parameters, partial(_constant, sketch)))
         return self._explore(solvers) if coarse is None else refine(coarse, solvers)
 
-    def _low_rank(self, exact: Route, finish_exactly: bool) -> Summit | None:
-        """Raise the ranks until the fit needs no more. None means: search on the exact solver."""
-        ranks = {k: FIRST_RANK * min(kernel.values.shape[1], 3) for k, kernel in self.reducible.items()}
+    def _low_rank(self, exact: Route, finish_exactly: bool) -> tuple[Summit | None, bool]:
+        """Raise the ranks until the fit needs no more.
+
+        Return the summit, or None if it is still to be searched for, and whether it is final.
+        """
+        ranks = {k: FIRST_RANK * min(s.values.shape[1], 3) for k, s in self.reducible.items()}
         expansions: tuple[Expansion, ...] = self.model.kernels
         summit, surprised = None, True
         while True:
             expansions = self._reduced(expansions, ranks, summit)
             route = self.route(expansions)
-            cost = route.search_seconds if surprised else route.refine_seconds
-            rival = exact.search_seconds if surprised else exact.refine_seconds
-            if self.choice != "lowrank" and exact.fits_in_memory and 2 * cost() > rival():
-                return None if surprised else self._exactly(exact, summit, None) if not finish_exactly else summit
-            if summit is not None and (route.refine_seconds() > SLOWEST_RUNG or not route.fits_in_memory):
-                self.settled = finish_exactly
-                return summit
-            route.require_memory("Use fewer interactions, or factors with fewer levels.")
+            cost = Route.search_seconds if surprised else Route.refine_seconds
+            if self.choice != "lowrank" and exact.fits_in_memory and 2 * cost(route) > cost(exact):
+                return None if surprised and cost(exact) < SLOWEST_RUNG else summit, False
+            if summit and (route.refine_seconds() > SLOWEST_RUNG or not route.fits_in_memory):
+                break
+            route.require_memory(SIMPLER)
             solvers = Solvers(self.parameters, route.reduce)
-            if summit is None or (surprised and cost() < SLOWEST_RUNG):
+            if summit is None or (surprised and cost(route) < SLOWEST_RUNG):
                 summit = self._explore(solvers)
             else:
                 summit = refine(summit, solvers)
             wanted, surprised = self._wanted_ranks(summit, expansions)
-            if all(rank <= ranks[k] for k, rank in wanted.items()):
-                return summit
-            if finish_exactly and not surprised and all(r <= 4 * ranks[k] for k, r in wanted.items()):
-                return summit
+            slack = 4 if finish_exactly and not surprised else 1
+            if all(rank <= slack * ranks[k] for k, rank in wanted.items()):
+                return summit, not finish_exactly
             raised = {k: min(int(1.15 * rank), HIGHEST_RANK) for k, rank in wanted.items()}
             if all(rank <= ranks[k] for k, rank in raised.items()):
-                self.settled = finish_exactly
-                return summit
+                break
             ranks = {k: max(rank, raised.get(k, 0)) for k, rank in ranks.items()}
+        self.settled = finish_exactly
+        return summit, not finish_exactly
 
     def _reduced(
         self, expansions: tuple[Expansion, ...], ranks: dict[int, int], summit: Summit | None

@@ -59,7 +59,8 @@ def explore_from(likelihood: Likelihood, start: Array, steps: int) -> Summit:
 
 def _interior(likelihood: Likelihood, peaks: list[Peak]) -> Summit:
     inside = [peak for peak in peaks if not peak.escaped]
-    return Summit(likelihood, [p for p in inside[:RIVALS] if p.value > inside[0].value - RIVAL_MARGIN])
+    floor = inside[0].value - RIVAL_MARGIN * likelihood.solvers.reduction(inside[0].point)[0].blur ** 2
+    return Summit(likelihood, [peak for peak in inside[:RIVALS] if peak.value > floor])
 
 
 def _can_interpolate(likelihood: Likelihood, peaks: list[Peak]) -> bool:
@@ -120,6 +121,7 @@ def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE)
     leader = None if summit.boundary else _continued(likelihood, first, tolerance)
     if leader is None or leader.escaped:
         return explore(replace(likelihood, restricted=False, dimension=None))
+    blur = summit.likelihood.solvers.reduction(first.point)[0].blur
     peaks, scales = [leader], likelihood.space.scales
     for peak in others:
         # A peak that differs only in signs moves as the leader did, so its value tells its height.
@@ -129,7 +131,7 @@ def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE)
         if twin:
             peak = replace(peak, point=peak.point + signs * (leader.point - first.point))
         peak = replace(peak, value=float(likelihood.values(peak.point[None])[0]))
-        doubt = 0.05 if twin else 1 + (leader.value - leader.trace[0])
+        doubt = 0.05 * blur if twin else 1 + (leader.value - leader.trace[0])
         if peak.value > leader.value - doubt:
             peak = _continued(likelihood, peak, tolerance) or peak
         peaks.append(peak)

@@ -47,6 +47,11 @@ class Expansion(ABC):
     def width(self) -> int: ...
 
     @property
+    def row_entries(self) -> int:
+        """The numbers that one row of `loadings` takes in memory."""
+        return self.width
+
+    @property
     def codes(self) -> Array | None:
         """Each training row's column, where the columns are indicators."""
         return None

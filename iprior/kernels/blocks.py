@@ -19,6 +19,11 @@ def chunks(count: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def covers(rows: Rows, count: int) -> bool:
+    """Say whether `rows` is a slice of all `count` rows."""
+    return isinstance(rows, slice) and len(range(count)[rows]) == count
+
+
 def dense(matrix: Array | sparse.sparray) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
-from iprior.kernels.blocks import Block, Rows, chunks, one_hot, sparse_rows
+from iprior.kernels.blocks import Block, Rows, chunks, covers, one_hot, sparse_rows
 from iprior.kernels.smooth import Smooth, centre, distances
 
 FEWEST_KNOTS = 512
@@ -53,6 +53,8 @@ class Knots:
 
     def interpolate(self, x: Array) -> Block:
         """Return the weights, (m, knots), that carry values at the knots to `x`."""
+        if x is self.kernel.values and self.sparse:
+            return Block(self._training)
         if x.shape[1] > 1:
             left = np.ones((len(x), len(self.points) + 1))
             left[:, :-1] = distances(x, self.points) / self.kernel.spread
@@ -65,17 +67,15 @@ class Knots:
 
     @cached_property
     def _training(self) -> sparse.csr_array:
+        codes = self.kernel.distinct.codes
         if self.complete:
-            return one_hot(self.kernel.distinct.codes, len(self.points))
-        return self.interpolate(self.kernel.values).left
+            return one_hot(codes, len(self.points))
+        return self.interpolate(self.kernel.nodes).left[codes]  # sorted, they are found faster
 
     def at_rows(self, rows: Rows) -> Block:
         if not self.sparse:
             return self.interpolate(self.kernel.values[rows])
-        whole = isinstance(rows, slice) and len(range(len(self.kernel.values))[rows]) == len(
-            self.kernel.values
-        )
-        return Block(self._training if whole else self._training[rows])
+        return Block(self._training if covers(rows, len(self.kernel.values)) else self._training[rows])
 
     @cached_property
     def shares(self) -> Array:
@@ -149,7 +149,7 @@ class LowRank(Expansion):
         cls, kernel: Smooth, rank: int, shape: float | None, previous: "LowRank | None" = None
     ) -> "LowRank":
         """Reduce `kernel` to `rank`, reusing what a `previous` reduction has computed."""
-        wanted = rank * (4 if kernel.values.shape[1] == 1 else 2)
+        wanted = rank * (3 if kernel.values.shape[1] == 1 else 2)
         count = min(max(wanted, FEWEST_KNOTS), MOST_KNOTS)
         if previous is None or (previous.knots.asked < count and not previous.knots.complete):
             return cls(Eigenbasis(Knots(kernel, count), shape), rank)
@@ -159,6 +159,10 @@ class LowRank(Expansion):
     @property
     def width(self) -> int:
         return self._vectors.shape[1]
+
+    @property
+    def row_entries(self) -> int:
+        return 2 if self.values.shape[1] == 1 else len(self.knots.points)
 
     @staticmethod
     def _onto(weights: Block, at_knots: Array) -> Block:
@@ -186,13 +190,20 @@ class LowRank(Expansion):
         if not outside.any():
             return inside
         # Interpolation is flat past the data, and most kernels are not.
-        found = inside.dense()
-        beyond = self.kernel.raw(x[outside], self.knots.points, shape)
-        if self.kernel.center:
-            beyond -= self._knot_means(shape, False)
-            beyond -= (beyond @ self.knots.shares)[:, None]
-        found[outside] = beyond @ self._dual
-        return Block(found)
+        beyond = self._beyond(x[outside], shape)
+        if inside.right is None:
+            inside.left[outside] = beyond
+            return inside
+        picker = one_hot(np.where(outside, np.cumsum(outside) - 1, -1), len(beyond))
+        left = sparse.hstack([inside.left.multiply(~outside[:, None]), picker], format="csr")
+        return Block(left, np.vstack([at_knots, beyond]))
+
+    def _beyond(self, x: Array, shape: float) -> Array:
+        points, shares, dual = self.knots.points, self.knots.shares, self._dual
+        means = self._knot_means(shape, False) * self.kernel.center
+        dual = dual - np.outer(shares, dual.sum(axis=0)) * self.kernel.center
+        pieces = chunks(len(x), len(points))
+        return np.vstack([(self.kernel.raw(x[i], points, shape) - means) @ dual for i in pieces])
 
     def _knot_means(self, shape: float, slope: bool) -> Array:
         points = self.knots.points
@@ -204,7 +215,7 @@ class LowRank(Expansion):
         at_knots = self._knot_means(shape, slope)
 
         def means(x: Array) -> Array:
-            pieces = chunks(len(x), 2 if x.shape[1] == 1 else len(points))
+            pieces = chunks(len(x), self.row_entries)
             found = np.concatenate([self.knots.interpolate(x[i]) @ at_knots for i in pieces])
             outside = self.kernel.outside(x)
             found[outside] = self.kernel.raw(x[outside], points, shape, slope) @ shares

@@ -68,6 +68,10 @@ class Pearson(Kernel):
         return len(self.levels)
 
     @property
+    def row_entries(self) -> int:
+        return 1
+
+    @property
     def codes(self) -> Array:
         return self.values[:, 0]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
-from iprior.kernels.blocks import Block, Distinct, Rows, chunks, one_hot, times_core
+from iprior.kernels.blocks import Block, Distinct, Rows, chunks, covers, one_hot, times_core
 
 Inputs = Mapping[int, Array]  # prepared inputs, by the kernel's position in the model
 Shapes = tuple[float, ...]  # every kernel's shape value
@@ -24,7 +24,7 @@ def joint_cells(kernels: Sequence[Expansion]) -> Distinct:
 
 
 def take(inputs: Inputs, rows: Rows) -> Inputs:
-    return {k: values[rows] for k, values in inputs.items()}
+    return {k: x if covers(rows, len(x)) else x[rows] for k, x in inputs.items()}
 
 
 class Term:
@@ -47,6 +47,11 @@ class Term:
         if len(members) > 1 and (coded or self.width > count):
             self.cells = joint_cells(list(self.kernels.values()))
             self.width = self.cells.count
+
+    @property
+    def row_entries(self) -> int:
+        own = [kernel.row_entries for kernel in self.kernels.values()]
+        return own[0] if len(own) == 1 else max([self.width, *own])
 
     @cached_property
     def _picks(self) -> dict[int, Array]:
@@ -106,7 +111,7 @@ class Term:
 
     def times(self, vectors: Array, shapes: Shapes) -> Array:
         """Return the term's n x n matrix times `vectors`, (n, k), without forming it."""
-        pieces = list(chunks(self.count, self.width))
+        pieces = list(chunks(self.count, self.row_entries))
         sums = reduce(np.add, (self.columns(rows).sums(vectors[rows]) for rows in pieces))
         coefficients = times_core(sums.T, self.core(shapes)).T
         return np.concatenate([self.columns(rows) @ coefficients for rows in pieces])

@@ -5,6 +5,7 @@ With W = Z' inv(B + iI) Z and J = inv(I + C W), Woodbury's identity gives
 inv(A) Z = inv(B + iI) Z J and det A = det(B + iI) / det J.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +27,8 @@ from iprior.solvers.interface import (
     squared_norms,
 )
 
+SKETCH_GROUPS, SKETCH_ENTRIES = 160, 30_000
+
 
 class Grouped(Reduction):
     """The rows reduced group by group, with the columns of U scaled to unit length."""
@@ -42,6 +45,26 @@ class Grouped(Reduction):
 
     def solver(self, shapes: Shapes, probes: bool = False) -> Solver:
         return GroupedSolver(self, shapes, probes)
+
+    def sketch(self) -> Reduction | None:
+        """Return a systematic sample of the groups, weighted to stand for all of them."""
+        sizes = self.layout.factor.sizes
+        entries = sum(bucket.shared.size for bucket in self.buckets)
+        wanted = max(SKETCH_GROUPS, len(sizes) * SKETCH_ENTRIES // entries)
+        if 3 * wanted > len(sizes):
+            return None
+        signal = np.empty(len(sizes))
+        for bucket in self.buckets:
+            signal[bucket.groups] = (bucket.shared[:, :, -1] ** 2).sum(axis=1)
+        chance = np.minimum(wanted * (1 / len(sizes) + sizes / sizes.sum() + signal) / 3, 1)
+        order, copies = np.argsort(signal), np.zeros(len(sizes))
+        drawn = order[np.diff(np.floor(np.cumsum(chance[order]) + 0.5), prepend=0) > 0]
+        copies[drawn] = 1 / chance[drawn]
+        copies *= sizes.sum() / (copies @ sizes)
+        sample = copy(self)
+        sample.buckets = [b.sample(copies) for b in self.buckets if copies[b.groups].any()]
+        sample.blur = len(sizes) / len(drawn)
+        return sample
 
     @cached_property
     def homes(self) -> tuple[Array, Array]:
@@ -90,10 +113,12 @@ class GroupedSolver(Solver):
         inverses, solved, logdet, cross = [], [], 0.0, self._rest_cross
         for bucket, blocks in zip(self.reduction.buckets, self.blocks, strict=True):
             inverse, logs = stacks.shifted_inverse(stacks.combine(c[:, local], blocks[: len(local)]))
-            inverses.append(inverse)
             solved.append(stacks.product(inverse, bucket.shared))
+            if bucket.copies is not None:
+                inverse, logs = inverse * bucket.copies[:, None, None], logs * bucket.copies
+            inverses.append(inverse)
             logdet = logdet + logs.sum(axis=1)
-            cross = cross + stacks.flat(bucket.shared).T @ stacks.flat(solved[-1])
+            cross = cross + stacks.cross_product(bucket.shared, solved[-1])
         core = (c @ self.cores[: c.shape[1]].reshape(c.shape[1], -1)).reshape(-1, width, width)
         system = np.eye(width) + core @ cross
         logdet = 2 * (logdet + np.linalg.slogdet(system)[1])

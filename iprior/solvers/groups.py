@@ -7,7 +7,7 @@ local part), minus the whole cofactor (which joins the shared part, with columns
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,12 +99,23 @@ def _spans(terms: list[Term]) -> list[slice]:
 class Bucket(ABC):
     """Groups whose blocks have one size q, each in an orthonormal basis Q_j of its own.
 
-    `shared` is Q_j' R [U 1 y], with shape (groups, q, shared width).
+    `shared` is Q_j' R [U 1 y], with shape (groups, q, shared width). In a sketch, each group
+    stands for `copies` like it.
     """
 
     layout: Layout
     groups: Array
     shared: Array
+    copies: Array | None = field(default=None, kw_only=True)
+
+    def sample(self, copies: Array) -> "Bucket":
+        """Return the groups that have `copies`, which is given for all the factor's levels."""
+        kept = copies[self.groups] > 0
+        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
+        taken = {name: a[kept] for name, a in arrays.items() if isinstance(a, np.ndarray)}
+        weights = copies[self.groups[kept]]
+        taken["shared"] = stacks.packed(taken["shared"] * np.sqrt(weights)[:, None, None])
+        return replace(self, **taken, copies=weights)
 
     def blocks(self, t: int, shapes: Shapes, slope_of: int | None) -> Array:
         """Return the local part of term `t`, shape (groups, q, q)."""

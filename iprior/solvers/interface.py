@@ -116,11 +116,18 @@ class Solver(ABC):
 
     name: str
     batch = 1  # how many coefficient vectors to take at once
+    _latest: tuple[bytes, Parts] | None = None
 
     def parts(self, c: Array, slopes: bool = True) -> Parts:
         """Evaluate at each row of `c`, shape (b, terms)."""
+        key = c.tobytes()
+        if self._latest is not None and self._latest[0] == key:
+            return self._latest[1]
         starts = range(0, len(c), self.batch)
-        return Parts.join([self._parts(c[i : i + self.batch], slopes) for i in starts])
+        found = Parts.join([self._parts(c[i : i + self.batch], slopes) for i in starts])
+        if slopes:
+            self._latest = (key, found)  # each stage of a fit starts where the last one ended
+        return found
 
     @abstractmethod
     def _parts(self, c: Array, slopes: bool) -> Parts: ...
@@ -134,9 +141,13 @@ class Solver(ABC):
 
 
 class Reduction(ABC):
-    """A problem's rows, reduced once to what its solvers need at any shapes."""
+    """A problem's rows, reduced once to what its solvers need at any shapes.
+
+    In a sketch, differences between maxima may be off by the factor `blur`.
+    """
 
     problem: Problem
+    blur = 1.0
 
     @abstractmethod
     def solver(self, shapes: Shapes, probes: bool = False) -> Solver: ...

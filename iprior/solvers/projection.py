@@ -67,7 +67,7 @@ class FeatureMap:
     @cached_property
     def row_entries(self) -> int:
         """The widest dense array that one row takes."""
-        return max([self.width, *(term.width for term, _ in self.pieces)])
+        return max([self.width, *(term.row_entries for term, _ in self.pieces)])
 
     def __call__(self, inputs: Inputs, count: int) -> Array:
         found = np.zeros((count, self.width))

@@ -63,6 +63,13 @@ def flat(stack: Array) -> Array:
     return stack.reshape(*stack.shape[:-3], -1, stack.shape[-1])
 
 
+def cross_product(real: Array, stack: Array) -> Array:
+    """Return the sum over groups of real' times a complex `stack`."""
+    if real.shape[-2] <= TINY:
+        return flat(real).T @ flat(stack)
+    return (flat(real).T @ flat(stack).view(float)).view(complex)  # a quarter of the arithmetic
+
+
 def entries(stack: Array) -> Array:
     """Return (..., groups, q, q) as one vector, in memory order."""
     if stack.shape[-2] <= TINY:
