@@ -10,7 +10,7 @@ import pandas as pd
 
 from iprior.arrays import Array
 from iprior.errors import OptionError, TooLargeError, check_choice
-from iprior.estimation.whitening import Whitening
+from iprior.estimation.error_model import ErrorEstimates, given_weights
 from iprior.formula import Rows, Source
 from iprior.linear.least_squares import LEVERAGE_ONE, gaussian_loglik
 from iprior.models.arguments import check_count, check_level, check_options, generator
@@ -25,8 +25,8 @@ class Fit(FormulaFit):
 
     A subclass gives `title`, `loglik`, `n_params`, `edf`, `converged`, `sigma`, `summary()`,
     `_names`, `_estimates`, `_covariance`, `_residuals`, `_leverage`, `_mean()` and `_moments()`.
-    It may replace `tic`, the hooks of `FormulaFit`, and `_loo_errors`, `_whitening`,
-    `_n_error_params`, `_error_variance()` and `_draw()`. No hook deals with the offset.
+    It may replace `tic`, the hooks of `FormulaFit`, `_loo_errors`, `_errors` and `_draw()`.
+    No hook deals with the offset.
 
     Examples
     --------
@@ -66,18 +66,9 @@ class Fit(FormulaFit):
         return self._residuals / np.where(left < LEVERAGE_ONE, np.nan, left)
 
     @property
-    def _whitening(self) -> Whitening | None:
-        """The errors' structure as estimated; None when they are independent and alike."""
+    def _errors(self) -> ErrorEstimates | None:
+        """The weights and error structure as estimated; None when there are neither."""
         return None
-
-    @property
-    def _n_error_params(self) -> int:
-        """The number of estimated parameters of that structure."""
-        return 0
-
-    def _error_variance(self, new: Source | None, rows: Rows, weights: Any) -> Array | float:
-        """Return the complete `rows`' error variances over sigma squared."""
-        return 1.0
 
     def _draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array | float]:
         """Return functions at the rows used, shape (n, count or 1), and their sigmas."""
@@ -108,6 +99,12 @@ class Fit(FormulaFit):
         """How much each row's response moves its own fitted value."""
         return self._by_row(self._leverage, "leverage")
 
+    @property
+    def error_params(self) -> pd.DataFrame:
+        """The estimated parameters of `errors`, with standard errors and 95% limits."""
+        names, values = ([], np.empty((0, 4))) if self._errors is None else self._errors.table()
+        return pd.DataFrame(values, names, ["estimate", "std_error", "lower", "upper"], copy=True)
+
     @cached_property
     def rmse(self) -> float:
         """The root mean square of `residuals`."""
@@ -124,7 +121,8 @@ class Fit(FormulaFit):
         if np.isnan(self.loglik):
             return np.nan
         loglik = gaussian_loglik(float(self._whitened @ self._whitened), self.nobs)
-        return float(-2 * loglik + 2 * (self.edf + 1 + self._n_error_params))
+        error_params = 0 if self._errors is None else self._errors.n_params
+        return float(-2 * loglik + 2 * (self.edf + 1 + error_params))
 
     def predict(
         self,
@@ -228,8 +226,8 @@ class Fit(FormulaFit):
         rng = generator(seed)
         functions, sigma = self._draw(rng, n)
         noise = rng.standard_normal((n, self.nobs)).T
-        if self._whitening is not None:
-            noise = self._whitening.colour(noise)
+        if self._errors is not None:
+            noise = self._errors.whitening.colour(noise)
         values = _plus_offset(functions.T, self.frame.rows).T + noise * (sigma / self._error_scale)
         names = [f"sim_{k + 1}" for k in range(n)]
         return pd.DataFrame(values, self.frame.index.copy(), names, copy=False)
@@ -237,12 +235,18 @@ class Fit(FormulaFit):
     @cached_property
     def _whitened(self) -> Array:
         """The residuals after a whitening of determinant 1, which leaves likelihoods alone."""
-        whitening = self._whitening
-        return self._residuals if whitening is None else whitening.apply(self._residuals)
+        errors = self._errors
+        return self._residuals if errors is None else errors.whitening.apply(self._residuals)
 
     @property
     def _error_scale(self) -> float:
-        return 1.0 if self._whitening is None else float(np.exp(self._whitening.log_scale))
+        return 1.0 if self._errors is None else float(np.exp(self._errors.whitening.log_scale))
+
+    def _error_variance(self, new: Source | None, rows: Rows, weights: Any) -> Array | float:
+        """Return the complete `rows`' error variances over sigma squared."""
+        if self._errors is not None:
+            return self._errors.relative_variance(new, rows, weights)
+        return 1.0 if weights is None else 1 / given_weights(weights, self.frame, new, rows)
 
     def _predicted(self, rows: Rows, **options: Any) -> Array:
         if not rows.complete.any():

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from iprior.arrays import Array
-from iprior.models.arguments import check_options
 from iprior.formula import Formula, Source, caller_environment, parse
+from iprior.models.arguments import check_options
 
 FitT = TypeVar("FitT")
 
