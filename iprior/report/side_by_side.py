@@ -8,6 +8,24 @@ from typing import NamedTuple
 from iprior.report import numbers
 from iprior.report.table import Column, Report, Table, one_line
 
+# Each figure's label and decimal places; None is for a figure in the response's units.
+STATISTICS: dict[str, tuple[str, int | None]] = {
+    "nobs": ("Observations", 0),
+    "n_params": ("Parameters", 2),
+    "edf": ("Effective df", 2),
+    "r_squared": ("R-squared", 3),
+    "adj_r_squared": ("Adjusted R-squared", 3),
+    "sigma": ("Residual SD", None),
+    "loglik": ("Log-likelihood", 2),
+    "aic": ("AIC", 2),
+    "bic": ("BIC", 2),
+    "tic": ("TIC", 2),
+    "caic": ("Conditional AIC", 2),
+    "rmse": ("RMSE", None),
+    "loo_rmse": ("Leave-one-out RMSE", None),
+}
+DEFAULT_STATISTICS = ("nobs", "edf", "r_squared", "sigma", "caic", "loo_rmse")
+_LIKELIHOOD_FIGURES = ("loglik", "aic", "bic")
 _STAR_NOTE = "*** p < 0.001, ** p < 0.01, * p < 0.05."
 
 
@@ -19,6 +37,25 @@ class Estimate(NamedTuple):
     lower: float = math.nan
     upper: float = math.nan
     p_value: float = math.nan
+
+
+@dataclass(frozen=True)
+class ModelColumn:
+    """What one model reports. Only an I-prior has `edfs` of terms and kernels' `parameters`."""
+
+    name: str
+    response: str
+    estimates: Mapping[str, Estimate]
+    edfs: Mapping[str, Estimate]
+    parameters: Mapping[str, Estimate]
+    statistics: Mapping[str, float]
+    is_iprior: bool
+    is_marginal: bool
+    converged: bool
+
+    @property
+    def terms(self) -> list[str]:
+        return [*self.estimates, *self.edfs, *self.parameters]
 
 
 @dataclass(frozen=True)
@@ -73,21 +110,80 @@ def _lines(row: Row, count: int, style: Style) -> Iterator[list[str]]:
         yield ["", *spreads]
 
 
+def _term_rows(
+    entries: Sequence[Mapping[str, Estimate]], labels: Mapping[str, str]
+) -> dict[str, dict[int, Estimate]]:
+    """Gather the models' entries under their labels, in order of first appearance."""
+    rows: dict[str, dict[int, Estimate]] = {}
+    for model, by_term in enumerate(entries):
+        for term, entry in by_term.items():
+            if term in labels:
+                rows.setdefault(labels[term], {})[model] = entry
+    return rows
+
+
+def _footer(models: Sequence[ModelColumn], statistics: Sequence[str]) -> Iterator[Row]:
+    for key in statistics:
+        label, decimals = STATISTICS[key]
+        rows: dict[str, dict[int, Estimate]] = {}
+        for position, model in enumerate(models):
+            if key in model.statistics:
+                # A marginal likelihood cannot be read against a conditional one.
+                is_apart = key in _LIKELIHOOD_FIGURES and model.is_marginal
+                name = f"{label} (marginal)" if is_apart else label
+                rows.setdefault(name, {})[position] = Estimate(model.statistics[key])
+        if key == "n_params" and all(
+            m.statistics[key].is_integer() for m in models if key in m.statistics
+        ):
+            decimals = 0
+        yield from (Row(name, rows[name], decimals) for name in sorted(rows))
+
+
+def _remarks(
+    models: Sequence[ModelColumn], labels: Mapping[str, str], style: Style
+) -> Iterator[str]:
+    """Yield what a reader needs in order not to misread the table."""
+    for model in models:
+        if not model.converged:
+            yield f"{model.name} did not converge."
+    if len({model.response for model in models}) > 1:
+        yield f"Responses, in order: {', '.join(model.response for model in models)}."
+    ipriors = [model for model in models if model.is_iprior]
+    if any(term in labels for model in ipriors for term in model.estimates):
+        yield "I-prior: posterior slopes; the intercept is for centred terms."
+    if ipriors and style.stars:
+        yield "I-prior stars test, by likelihood ratio, terms in no interaction."
+
+
 def side_by_side(
-    models: Sequence[str],
-    sections: Sequence[Sequence[Row]],
+    models: Sequence[ModelColumn],
+    labels: Mapping[str, str],
+    statistics: Sequence[str],
     style: Style,
     caption: str,
     notes: Sequence[str],
 ) -> Report:
-    """Lay out `sections` of rows, with a rule between one section and the next."""
+    """Lay out the terms that have `labels`, then `statistics`, with a rule between sections."""
+    estimates = _term_rows([model.estimates for model in models], labels)
+    edfs = _term_rows([model.edfs for model in models], labels)
+    parameters = _term_rows([model.parameters for model in models], labels)
+    sections = [
+        [Row(*row) for row in estimates.items()],
+        [Row(f"edf of {label}", entries, 2) for label, entries in edfs.items()],
+        [Row(*row) for row in parameters.items()],
+        list(_footer(models, statistics)),
+    ]
     lines: list[list[str]] = []
     rules = []
     for section in filter(None, sections):
         rules.append(len(lines))
         lines += [line for row in section for line in _lines(row, len(models), style)]
-    labels, *cells = zip(*lines, strict=True)
-    columns = [Column(one_line(name), each) for name, each in zip(models, cells, strict=True)]
+    columns = [
+        Column(one_line(model.name), tuple(line[place] for line in lines))
+        for place, model in enumerate(models, 1)
+    ]
     has_spreads = len(lines) > sum(map(len, sections))
     legend = " ".join([style.legend()] * has_spreads + [_STAR_NOTE] * style.stars)
-    return Report(Table(columns, labels, caption=caption, notes=[legend, *notes], rules=rules))
+    notes = [legend, *_remarks(models, labels, style), *notes]
+    stub = [line[0] for line in lines]
+    return Report(Table(columns, stub, caption=caption, notes=notes, rules=rules))
