@@ -37,7 +37,9 @@ def best_of(call: Callable[[], T], runs: int = 3) -> tuple[float, T]:
     return min(times), value
 
 
-def best_in_r(library: str, call: str, data: pd.DataFrame, runs: int = 3) -> tuple[float, np.ndarray]:
+def best_in_r(
+    library: str, call: str, data: pd.DataFrame, runs: int = 3
+) -> tuple[float, np.ndarray]:
     """Time R's `call` on the data frame `d`; return the best time and the fitted values."""
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "d.csv"), index=False)

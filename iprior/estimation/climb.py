@@ -13,6 +13,7 @@ from iprior.estimation.space import Objective, Space
 
 LONGEST_STEP = 3.0
 SAME_BASIN = 0.1
+FLAT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,14 @@ def climb(
     structure = bool(moving[list(space.structure)].any())
     x = np.clip(starts, space.lower, space.upper)
     at = objective.slopes(x, structure)
-    f, g, escaped, flat = at.value.copy(), at.gradient.copy(), at.runaway.copy(), at.degenerate.copy()
+    f, g, escaped, flat = (
+        at.value.copy(),
+        at.gradient.copy(),
+        at.runaway.copy(),
+        at.degenerate.copy(),
+    )
     hessian = np.array(at.metric if curvatures is None else curvatures)
-    radius = np.full(len(x), first_step)
+    radius, idling = np.full(len(x), first_step), np.zeros(len(x), dtype=int)
     converged, dropped = np.zeros(len(x), dtype=bool), ~np.isfinite(f)
     marks = [peak for peak in known or () if not peak.escaped]
     best = max((peak.value for peak in marks), default=-np.inf)
@@ -64,8 +70,10 @@ def climb(
         direction = _newton(space, x[live], g[live], hessian[live], moving)
         gain = np.einsum("ij,ij->i", direction, g[live]) / 2
         slack = 0.002 * (known is not None and step > 1) * np.maximum(best - f[live] - 1, 0)
-        # A step too short to change anything means that rounding error hides any further gain.
-        done = (gain < tolerance + slack) | (radius[live] < 1e-7)
+        # Steps that are tiny, or keep gaining nothing, mean that rounding hides any further gain.
+        done = (
+            (gain <= tolerance + slack) | (radius[live] < 1e-8) | (idling[live] > 10 + len(moving))
+        )
         converged[live[done]] = gain[done] < np.maximum(tolerance + slack, 1e-4)[done]
         if known is not None:
             best = max(best, f[live[done & ~flat[live]]].max(initial=-np.inf))
@@ -81,7 +89,11 @@ def climb(
         at, move = objective.slopes(trial, structure), trial - x[live]
         promised = np.einsum("ij,ij->i", move, g[live])
         rise = at.value - f[live]
-        good = rise >= 1e-4 * promised - 0.01 * space.tolerance
+        # So near the top, the gradients measure a rise better than the values do.
+        fine = (np.abs(promised) < FLAT) & (np.abs(rise) < FLAT)
+        rise[fine] = (promised + np.einsum("ij,ij->i", move, at.gradient))[fine] / 2
+        good = rise >= 1e-4 * promised
+        idling[live] = np.where(fine, idling[live] + 1, 0)
         taken = np.abs(move).max(axis=1)
         # A step that fell tells the curvature along it, if it was not wildly too long.
         learn = good | (rise > -3 * np.abs(promised))
@@ -150,7 +162,9 @@ def _updated(hessian: Array, move: Array, change: Array) -> Array:
     return hessian + change[:, :, None] * change[:, None] - pushed[:, :, None] * pushed[:, None]
 
 
-def _shadowed(space: Space, x: Array, f: Array, live: Array, marks: list[Peak], out: Array) -> Array:
+def _shadowed(
+    space: Space, x: Array, f: Array, live: Array, marks: list[Peak], out: Array
+) -> Array:
     """Say which live climbs have come next to a higher point of another."""
     if len(x) + len(marks) == 1:
         return np.zeros(len(live), dtype=bool)

@@ -112,4 +112,6 @@ class Curve:
             whitening = self.whitening
             return vector if whitening is None else whitening.matrix.T @ whitening.apply(vector)
 
-        return self.psi * precision(self.posterior.kernel_times(precision(self.model.y - self.fitted)))
+        return self.psi * precision(
+            self.posterior.kernel_times(precision(self.model.y - self.fitted))
+        )

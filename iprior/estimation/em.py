@@ -34,7 +34,12 @@ def run_em(likelihood: Likelihood, start: Array, tolerance: float, steps: int) -
         if height >= value:  # it can fail to be, by rounding alone
             point, value = stepped, height
         leap = climb(
-            likelihood, point[None], tolerance=0, steps=1, curvatures=curvature[None], first_step=radius
+            likelihood,
+            point[None],
+            tolerance=0,
+            steps=1,
+            curvatures=curvature[None],
+            first_step=radius,
         )[0]
         curvature, rose = leap.curvature, leap.value > value
         radius = min(2 * radius, 2.0) if rose else 0.35 * radius
@@ -77,7 +82,9 @@ def em_step(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
         stepped[parameters.psi] += np.log(ratio)
     stepped = parameters.with_factors(stepped, factors)
     space = likelihood.space
-    return np.clip(stepped, space.lower, space.upper), at.jacobian[0].T @ information @ at.jacobian[0]
+    return np.clip(stepped, space.lower, space.upper), at.jacobian[0].T @ information @ at.jacobian[
+        0
+    ]
 
 
 def _psi_ratio(likelihood: Likelihood, at: Profile, gain: float) -> float:

@@ -14,7 +14,7 @@ from iprior.estimation.ladder import Ladder
 from iprior.estimation.likelihood import Likelihood, Solvers
 from iprior.estimation.maximum import Summit, explore, explore_from, polish, tidied
 from iprior.estimation.model import Model
-from iprior.estimation.named import named_values, starting_point
+from iprior.estimation.named import covariance, named_values, starting_point
 from iprior.estimation.parameters import ParameterMap
 from iprior.estimation.progress import Progress
 
@@ -83,6 +83,13 @@ class Estimate:
     def values(self) -> dict[str, float]:
         return named_values(self.likelihood, self.point, self.curve.alpha, self.curve.psi)
 
+    @cached_property
+    def covariances(self) -> tuple[Array, Array]:
+        """Of `values`, and of the search's coordinates."""
+        if self.boundary:
+            return np.full((len(self.values),) * 2, np.nan), np.full((len(self.point),) * 2, np.nan)
+        return covariance(self.likelihood, self.point)
+
     @property
     def solver(self) -> str:
         return self.likelihood.solvers.at(self.point).name
@@ -132,7 +139,7 @@ def _by_em(summit: Summit, tolerance: float, steps: int) -> Peak:
     target = summit.peaks[0]
     for share in (1.0, 0.3, 0.0):
         start = target.point + share * (target.origin - target.point)
-        peak = run_em(summit.likelihood, start, 100 * tolerance, steps)
+        peak = run_em(summit.likelihood, start, max(tolerance, 1e-9), steps)
         cut_short = len(peak.trace) > steps and steps < 100
         if cut_short or (not peak.escaped and peak.value > target.value - 1e-3):
             break

@@ -66,7 +66,10 @@ class Ladder:
     def summit(self, earlier: Solvers | None = None) -> Summit:
         """Climb the ladder. `earlier` solvers of the same exact problem save its reduction."""
         exact = self.route()
-        affordable = exact.fits_in_memory and exact.refine_seconds() <= AFFORDABLE
+        # The spectrum of a product of smooths falls slowly, so exactness is worth a longer wait.
+        products = any(len(self.reducible.keys() & term) > 1 for term in self.model.members)
+        patience = AFFORDABLE * (25 if products else 1)
+        affordable = exact.fits_in_memory and exact.refine_seconds() <= patience
         finish_exactly = self.choice != "lowrank" and (affordable or self.choice != "auto")
         if finish_exactly or not self.reducible:
             remedy = 'Use solver="auto", which approximates smooths, or fit fewer rows.'
@@ -118,6 +121,8 @@ class Ladder:
             wanted, surprised = self._wanted_ranks(summit, expansions)
             slack = 4 if finish_exactly and not surprised else 1
             if all(rank <= slack * ranks[k] for k, rank in wanted.items()):
+                if not finish_exactly:
+                    summit = self._sharpened(summit, expansions, ranks)
                 return summit, not finish_exactly
             raised = {k: min(int(1.15 * rank), HIGHEST_RANK) for k, rank in wanted.items()}
             if all(rank <= ranks[k] for k, rank in raised.items()):
@@ -125,6 +130,22 @@ class Ladder:
             ranks = {k: max(rank, raised.get(k, 0)) for k, rank in ranks.items()}
         self.settled = finish_exactly
         return summit, not finish_exactly
+
+    def _sharpened(
+        self, summit: Summit, expansions: tuple[Expansion, ...], ranks: dict[int, int]
+    ) -> Summit:
+        """Raise the ranks in an interaction once more, where that is quick.
+
+        What they leave out is not orthogonal to the other terms, so it matters more.
+        """
+        crossed = {k for term in self.model.members if len(term) > 1 for k in term} & set(ranks)
+        seconds = self.route(expansions).refine_seconds()
+        times = min((AFFORDABLE / seconds) ** 0.5, 4)
+        if not crossed or times < 1.5:
+            return summit
+        higher = {k: min(int(r * times ** (k in crossed)), HIGHEST_RANK) for k, r in ranks.items()}
+        route = self.route(self._reduced(expansions, higher, summit))
+        return refine(summit, Solvers(self.parameters, route.reduce))
 
     def _reduced(
         self, expansions: tuple[Expansion, ...], ranks: dict[int, int], summit: Summit | None
@@ -154,24 +175,31 @@ class Ladder:
             if not isinstance(expansion, LowRank):
                 continue
             terms = [t for t, term in enumerate(self.model.members) if k in term]
-            rank = max(
-                expansion.basis.rank_for(strengths[t] / sizes[k], shapes[k], self._copies(t))
-                for t in terms
-            )
+            rank = 0
+            for t in terms:
+                partners = [expansions[j] for j in self.model.members[t] if j != k]
+                factor, copies = _crossing(partners)
+                coefficient = factor * strengths[t] / sizes[k]
+                rank = max(rank, expansion.basis.rank_for(coefficient, shapes[k], copies))
             distinct, order = expansion.kernel.distinct, expansion.kernel.neighbours
             sums, counts = distinct.sums(residuals)[order], distinct.sizes[order]
             bins = bins_needed(sums, counts.astype(float), float(residuals @ residuals))
-            if bins > expansion.width / 2:
+            if bins > expansion.width:
                 surprised |= bins > 3 * expansion.width or rank < expansion.width
                 rank = max(rank, 2 * expansion.width, bins)
-            wanted[k] = rank if surprised else min(rank, 8 * expansion.width)
+            wanted[k] = min(rank, 6 * expansion.width)
         return wanted, surprised
 
-    def _copies(self, t: int) -> int:
-        """Count the large groups that each have their own copy of a smooth in term `t`."""
-        kernels = [self.model.kernels[k] for k in self.model.members[t]]
-        factors = [kernel for kernel in kernels if isinstance(kernel, Pearson)]
-        return max([1, *(int((factor.sizes > SMALL_GROUP).sum()) for factor in factors)])
+
+def _crossing(partners: list[Expansion]) -> tuple[float, int]:
+    """Return how much a smooth's `partners` in a term enlarge its eigenvalues, and repeat them."""
+    factor, copies = 1.0, 1
+    for partner in partners:
+        if isinstance(partner, LowRank):
+            factor, copies = factor * partner.basis.values[0], copies * 6
+        elif isinstance(partner, Pearson):
+            copies *= max(int((partner.sizes > SMALL_GROUP).sum()), 1)
+    return factor, copies
 
 
 def _constant(reduction: Reduction, whitener: Whitener) -> Reduction:

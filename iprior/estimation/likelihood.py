@@ -130,7 +130,9 @@ class Likelihood:
         return self.profile(points).value
 
     def slopes(self, points: Array, structure: bool) -> Slopes:
-        return self.slopes_of(points, self.profile(points, True, self._probing(structure)), structure)
+        return self.slopes_of(
+            points, self.profile(points, True, self._probing(structure)), structure
+        )
 
     def _probing(self, structure: bool) -> bool:
         return structure and bool(self.parameters.shapes)
@@ -174,7 +176,9 @@ class Likelihood:
             degenerate=interpolates & (parameters.model.psi is None),
         )
 
-    def _add_structure_slopes(self, gradient: Array, points: Array, c: Array, probed: Array) -> None:
+    def _add_structure_slopes(
+        self, gradient: Array, points: Array, c: Array, probed: Array
+    ) -> None:
         parameters = self.parameters
         for m, (t, k) in enumerate(parameters.model.problem().probes):
             shape, place = parameters.model.kernels[k].shape, parameters.shapes[k]

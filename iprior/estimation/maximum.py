@@ -37,7 +37,9 @@ def explore(likelihood: Likelihood) -> Summit:
     best = best_interior(peaks)
     if best is not None and not (_can_interpolate(likelihood, peaks) and _idle(likelihood, best)):
         return _interior(likelihood, peaks)
-    restricted = replace(likelihood, restricted=isinstance(likelihood.parameters.model.intercept, str))
+    restricted = replace(
+        likelihood, restricted=isinstance(likelihood.parameters.model.intercept, str)
+    )
     others = search(restricted) if restricted.restricted else peaks
     rival, escapes = best_interior(others), [peak for peak in others if peak.escaped]
     to_beat = -np.inf if best is None else restricted.values(best.point[None])[0] + CLEAR_SIGNAL
@@ -53,13 +55,17 @@ def explore(likelihood: Likelihood) -> Summit:
 
 def explore_from(likelihood: Likelihood, start: Array, steps: int) -> Summit:
     """Climb from `start` alone, unless that leads to no maximum."""
-    peaks = climb(likelihood, start[None], tolerance=SCOUT_TOLERANCE, steps=steps) if len(start) else []
+    peaks = (
+        climb(likelihood, start[None], tolerance=SCOUT_TOLERANCE, steps=steps) if len(start) else []
+    )
     return Summit(likelihood, peaks) if best_interior(peaks) else explore(likelihood)
 
 
 def _interior(likelihood: Likelihood, peaks: list[Peak]) -> Summit:
     inside = [peak for peak in peaks if not peak.escaped]
-    floor = inside[0].value - RIVAL_MARGIN * likelihood.solvers.reduction(inside[0].point)[0].blur ** 2
+    floor = (
+        inside[0].value - RIVAL_MARGIN * likelihood.solvers.reduction(inside[0].point)[0].blur ** 2
+    )
     return Summit(likelihood, [peak for peak in inside[:RIVALS] if peak.value > floor])
 
 
@@ -98,7 +104,7 @@ def _limit(likelihood: Likelihood, escape: Peak) -> Summit:
         settled = climb(likelihood, point[None], tolerance=1e-6, first_step=0.5)
         point = settled[0].point if settled and settled[0].escaped else escape.point
     point = point.copy()
-    point[: space.scales] -= np.sign(point[: space.scales]) * _slack(likelihood, point, 1e-6)
+    point[: space.scales] -= np.sign(point[: space.scales]) * _slack(likelihood, point, 1e-8)
     return Summit(likelihood, [replace(escape, point=point, converged=True)])
 
 
@@ -109,7 +115,9 @@ def _slack(likelihood: Likelihood, point: Array, lost_edf: float) -> Array:
     points = np.tile(point, (len(cuts), 1))
     points[:, : len(sizes)] -= np.sign(point[: len(sizes)]) * cuts
     edf = _term_edf(likelihood, points).sum(axis=1)
-    return cuts[np.flatnonzero(edf >= edf.max() - lost_edf)[-1]]
+    # Rounding disturbs the largest scales, so each is compared with its neighbour.
+    level = (edf > edf.max() - 0.01) & (np.abs(np.diff(edf, prepend=edf[0])) < lost_edf)
+    return cuts[np.flatnonzero(level).max(initial=0)]
 
 
 def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE) -> Summit:
@@ -175,6 +183,6 @@ def tidied(likelihood: Likelihood, peak: Peak) -> Array:
     for place in np.flatnonzero(np.abs(point[: space.scales]) < 0.02):
         zeroed = point.copy()
         zeroed[place] = 0
-        if likelihood.values(zeroed[None])[0] >= peak.value - space.tolerance:
+        if likelihood.values(zeroed[None])[0] >= peak.value - max(space.tolerance, 1e-10):
             point = zeroed
     return space.canonical(point[None])[0]

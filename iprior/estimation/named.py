@@ -30,8 +30,10 @@ def coordinate_names(parameters: ParameterMap) -> list[str]:
     ]
 
 
-def named_values(likelihood: Likelihood, point: Array, alpha: float, psi: float) -> dict[str, float]:
-    """Return every parameter by name, the fixed ones too."""
+def named_values(
+    likelihood: Likelihood, point: Array, alpha: float, psi: float
+) -> dict[str, float]:
+    """Return the parameters by name, fixed ones too, but not those of an error structure."""
     parameters, names = likelihood.parameters, coordinate_names(likelihood.parameters)
     model = parameters.model
     found = {} if model.intercept == 0 else {INTERCEPT: alpha}
@@ -41,10 +43,8 @@ def named_values(likelihood: Likelihood, point: Array, alpha: float, psi: float)
     found |= {names[place]: shapes[k] for k, place in parameters.shapes.items()}
     if parameters.tau is not None:
         found[UNIT] = parameters.interaction_unit(point, psi)
-    if model.errors is not None:
-        natural = model.errors.natural(point[parameters.errors])
-        found |= dict(zip(model.errors.names, natural, strict=True))
-    return {name: float(value) for name, value in (found | {PSI: psi}).items()}
+    found[PSI] = psi * parameters.unit_weight(point)
+    return {name: float(value) for name, value in found.items()}
 
 
 def on_bounds(parameters: ParameterMap, point: Array) -> Array:
@@ -52,8 +52,15 @@ def on_bounds(parameters: ParameterMap, point: Array) -> Array:
     return (point <= space.lower + 1e-9) | (point >= space.upper - 1e-9)
 
 
-def covariance(likelihood: Likelihood, point: Array) -> Array:
-    """Return the inverse observed information of `named_values`.
+def names_on_bounds(parameters: ParameterMap, point: Array) -> list[str]:
+    """Name the shapes, and the interaction unit, that ended on a bound."""
+    names, bound = coordinate_names(parameters), on_bounds(parameters, point)
+    places = [*parameters.shapes.values(), *([] if parameters.tau is None else [parameters.tau])]
+    return [names[place] for place in places if bound[place]]
+
+
+def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
+    """Return the inverse observed information of `named_values`, and of the coordinates.
 
     The analytic gradient is differenced for the profile's Hessian. Given the searched coordinates,
     the profiled alpha and psi are independent with known variances, which add to it. A parameter
@@ -82,9 +89,9 @@ def covariance(likelihood: Likelihood, point: Array) -> Array:
         inverse, unknown = _inverse((hessian + hessian.T) / 2)
         found = np.nan_to_num(jacobian) @ inverse @ np.nan_to_num(jacobian).T
         if parameters.psi is None and model.psi is None:
-            by_log_psi = np.nan_to_num(vector(point, alpha, psi * np.exp(STEP)) - vector(
-                point, alpha, psi * np.exp(-STEP)
-            )) / (2 * STEP)
+            by_log_psi = np.nan_to_num(
+                vector(point, alpha, psi * np.exp(STEP)) - vector(point, alpha, psi * np.exp(-STEP))
+            ) / (2 * STEP)
             found += np.outer(by_log_psi, by_log_psi) * 2 / likelihood.freedom
     if isinstance(model.intercept, str):
         found[0, 0] += 1 / (psi * at.parts.form[0, 0, 0])
@@ -94,7 +101,9 @@ def covariance(likelihood: Likelihood, point: Array) -> Array:
     known |= {PSI} if model.psi is None else set()
     missing = np.array([name not in known for name in names])
     found[missing], found[:, missing] = np.nan, np.nan
-    return found
+    by_coordinate = np.full((len(point), len(point)), np.nan)
+    by_coordinate[np.ix_(places[~unknown], places[~unknown])] = inverse[~unknown][:, ~unknown]
+    return found, by_coordinate
 
 
 def _inverse(information: Array) -> tuple[Array, Array]:
@@ -109,6 +118,7 @@ def starting_point(parameters: ParameterMap, start: Mapping[str, float]) -> Arra
     """Return the coordinates of parameters given by name. The others start at typical values."""
     model, space, names = parameters.model, parameters.space, coordinate_names(parameters)
     known = {INTERCEPT, PSI, *names, *(lambda_name(kernel.label) for kernel in model.kernels)}
+    known -= {names[place] for place in parameters.errors}
     for name, value in start.items():
         if name not in known:
             raise OptionError(
@@ -123,6 +133,7 @@ def starting_point(parameters: ParameterMap, start: Mapping[str, float]) -> Arra
     point[: space.scales] = space.typical
     for place, starts in space.structure.items():
         point[place] = starts[(len(starts) - 1) // 2]
+    psi /= parameters.unit_weight(point)
     for k, place in parameters.shapes.items():
         shape = model.kernels[k].shape
         if shape is not None and names[place] in start:

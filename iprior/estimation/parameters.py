@@ -122,7 +122,7 @@ class ParameterMap:
             typical=float(np.arcsinh(np.sqrt(self.count) / KNEE)),
             reach=float(np.arcsinh(100 * self.count ** (1 if self.interacts else 0.5) / KNEE)),
             coupled=self.interacts,
-            tolerance=1e-12 * self.count,
+            tolerance=float(np.clip(2e-17 * self.count**2, 1e-14, 1e-6)),
         )
 
     def _mirrors(self) -> Array:
@@ -132,13 +132,17 @@ class ParameterMap:
         if count > 10:
             flips = np.array([[0] * count, [1] * count])
         else:
-            flips = np.array(list(product((0, 1), repeat=count)), dtype=int).reshape(2**count, count)
+            flips = np.array(list(product((0, 1), repeat=count)), dtype=int).reshape(
+                2**count, count
+            )
         parities = flips @ self.exponents[live][:, self.free].T % 2
         return 1.0 - 2 * flips[(parities == parities[:, :1]).all(axis=1)]
 
     def shape_values(self, point: Array) -> Shapes:
         return tuple(
-            float(kernel.shape.natural(point[self.shapes[k]])) if kernel.shape else kernel.fixed_shape
+            float(kernel.shape.natural(point[self.shapes[k]]))
+            if kernel.shape
+            else kernel.fixed_shape
             for k, kernel in enumerate(self.model.kernels)
         )
 
@@ -162,9 +166,18 @@ class ParameterMap:
 
     def psi_at(self, points: Array) -> Array | float | None:
         """Return psi, or None where it has a closed form."""
-        if self.psi is None:
+        if self.psi is not None:
+            return np.exp(points[:, self.psi]) / self.model.variance
+        if self.model.psi is None or self.model.errors is None:
             return self.model.psi
-        return np.exp(points[:, self.psi]) / self.model.variance
+        return self.model.psi / np.array([self.unit_weight(point) for point in points])
+
+    def unit_weight(self, point: Array) -> float:
+        """Return the psi of a row of weight 1, over the psi of errors whitened with det R = 1."""
+        errors = self.model.errors
+        return (
+            1.0 if errors is None else np.exp(-2 * errors.whitening(point[self.errors]).log_scale)
+        )
 
     def factors(self, points: Array) -> tuple[Array, Array]:
         """Return the kappas, tau and a final 1, (b, kernels + 2), and their Jacobian."""

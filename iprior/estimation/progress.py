@@ -38,4 +38,6 @@ class Progress:
             watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
             if self._forced or (watched and find_spec("tqdm")):
                 bar = import_extra("tqdm", "progress").tqdm
-                self._bar = bar(desc="Fitting", unit=" evaluations", initial=self._count, leave=False)
+                self._bar = bar(
+                    desc="Fitting", unit=" evaluations", initial=self._count, leave=False
+                )

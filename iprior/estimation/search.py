@@ -26,7 +26,11 @@ def search(objective: Objective) -> list[Peak]:
         leader = best_interior(peaks)
         if leader is None:
             break
-        starts = _scan(objective, leader.point, list(space.structure)) if len(space.structure) > 1 else []
+        starts = (
+            _scan(objective, leader.point, list(space.structure))
+            if len(space.structure) > 1
+            else []
+        )
         rival = best_interior(_hop(objective, [leader], cheap))
         if rival is not None and rival.value > leader.value + 5 * SCOUT_TOLERANCE:
             starts.append(rival.point)
@@ -91,10 +95,14 @@ def _scout(
         return peaks
     points = objective.space.canonical(np.array([peak.point for peak in peaks]))
     near = np.abs(points[:, None] - points).max(axis=2, initial=0) < SAME_BASIN
-    return [peak for peak, seen in zip(peaks, np.tril(near, -1).any(axis=1), strict=True) if not seen]
+    return [
+        peak for peak, seen in zip(peaks, np.tril(near, -1).any(axis=1), strict=True) if not seen
+    ]
 
 
-def _search_scales(objective: Objective, base: Array, moving: Array, hops: bool = True) -> list[Peak]:
+def _search_scales(
+    objective: Objective, base: Array, moving: Array, hops: bool = True
+) -> list[Peak]:
     space = objective.space
     if not moving.any():
         return [Peak(base, float(objective.values(base[None])[0]), None, True, False, base, ())]
@@ -111,9 +119,11 @@ def _sign_patterns(space: Space) -> Array:
     else:
         patterns = np.where(_scatter(8, space.scales) < 0.5, 1.0, -1.0)
         patterns[0] = 1
-    return patterns[(space.canonical(patterns) == patterns).all(axis=1)] if (
-        space.scales <= MOST_SIGNS_ENUMERATED
-    ) else patterns
+    return (
+        patterns[(space.canonical(patterns) == patterns).all(axis=1)]
+        if (space.scales <= MOST_SIGNS_ENUMERATED)
+        else patterns
+    )
 
 
 def _scatter(count: int, dimension: int) -> Array:

@@ -30,7 +30,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "scale": (is_number, "a finite number"),
     "center": _FLAG,
     "standardize": _FLAG,
-    "hurst": (_estimated_or(lambda v: 0 < v < 1), 'a number strictly between 0 and 1, or "estimate"'),
+    "hurst": (
+        _estimated_or(lambda v: 0 < v < 1),
+        'a number strictly between 0 and 1, or "estimate"',
+    ),
     "lengthscale": (_estimated_or(lambda v: v > 0), 'a positive number, or "estimate"'),
     "offset": (_estimated_or(lambda v: v >= 0), 'a number from 0 up, or "estimate"'),
     "degree": (

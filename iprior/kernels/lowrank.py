@@ -75,7 +75,9 @@ class Knots:
     def at_rows(self, rows: Rows) -> Block:
         if not self.sparse:
             return self.interpolate(self.kernel.values[rows])
-        return Block(self._training if covers(rows, len(self.kernel.values)) else self._training[rows])
+        return Block(
+            self._training if covers(rows, len(self.kernel.values)) else self._training[rows]
+        )
 
     @cached_property
     def shares(self) -> Array:

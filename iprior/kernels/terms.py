@@ -124,6 +124,8 @@ def _leading_products(ranks: Sequence[int]) -> Array:
     """
     picks = np.zeros((0, 1), dtype=int)
     for rank in ranks:
-        old, new = np.nonzero(np.outer((picks + 1).prod(axis=0), np.arange(1, rank + 1)) <= max(ranks))
+        old, new = np.nonzero(
+            np.outer((picks + 1).prod(axis=0), np.arange(1, rank + 1)) <= max(ranks)
+        )
         picks = np.vstack([picks[:, old], new])
     return picks

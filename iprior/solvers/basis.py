@@ -57,7 +57,10 @@ def _joint_eigenvectors(matrices: Sequence[Array]) -> tuple[Array, Array] | None
     else:
         norms = np.array([np.linalg.norm(matrix) or 1.0 for matrix in matrices])
         first, second = (
-            sum(w * m for w, m in zip(mixing_weights(len(norms), seed) / norms, matrices, strict=True))
+            sum(
+                w * m
+                for w, m in zip(mixing_weights(len(norms), seed) / norms, matrices, strict=True)
+            )
             for seed in (2, 3)
         )
         probe = mixing_weights(len(first), 5) - 1.5
@@ -80,7 +83,12 @@ class DiagonalSolver(Solver):
     name = "diagonal"
 
     def __init__(self, projection: Projection, shapes: Shapes, values: Array, vectors: Array):
-        self.projection, self.shapes, self.values, self.vectors = projection, shapes, values, vectors
+        self.projection, self.shapes, self.values, self.vectors = (
+            projection,
+            shapes,
+            values,
+            vectors,
+        )
         self.sides = vectors.T @ projection.sides
         self._products = (self.sides[:, :, None] * self.sides[:, None, :]).reshape(-1, 4)
         self._weighted = (values.T[:, :, None] * self._products[:, None, :]).reshape(
@@ -206,7 +214,9 @@ class SpectralPosterior(Posterior):
         return found
 
     def noise(self, rng: np.random.Generator, draws: int) -> Posterior:
-        return replace(self, coefficients=self.root @ rng.standard_normal((len(self.values), draws)))
+        return replace(
+            self, coefficients=self.root @ rng.standard_normal((len(self.values), draws))
+        )
 
     def kernel_times(self, vector: Array) -> Array:
         return self.projection.kernel_times(vector, self.shapes, self.c)

@@ -97,11 +97,15 @@ class GroupedSolver(Solver):
         self.cores = np.zeros((len(wanted), width, width))
         for m, (t, k) in enumerate(wanted):
             core, span = layout.cofactors[t].core(shapes, k), layout.shared_spans[t]
-            self.cores[m, span, span] = layout.signs[t] * (np.diag(core) if core.ndim == 1 else core)
+            self.cores[m, span, span] = layout.signs[t] * (
+                np.diag(core) if core.ndim == 1 else core
+            )
         self.cores *= np.outer(reduction.norms, reduction.norms)
         self.local = [m for m, (t, _) in enumerate(wanted) if t in layout.local]
         self.blocks = [
-            stacks.packed(np.stack([b.blocks(wanted[m][0], shapes, wanted[m][1]) for m in self.local]))
+            stacks.packed(
+                np.stack([b.blocks(wanted[m][0], shapes, wanted[m][1]) for m in self.local])
+            )
             for b in reduction.buckets
         ]
         self._rest_cross = -1j * reduction.rest.T @ reduction.rest
@@ -112,7 +116,9 @@ class GroupedSolver(Solver):
         local, width = self.reduction.layout.local, self.cores.shape[1]
         inverses, solved, logdet, cross = [], [], 0.0, self._rest_cross
         for bucket, blocks in zip(self.reduction.buckets, self.blocks, strict=True):
-            inverse, logs = stacks.shifted_inverse(stacks.combine(c[:, local], blocks[: len(local)]))
+            inverse, logs = stacks.shifted_inverse(
+                stacks.combine(c[:, local], blocks[: len(local)])
+            )
             solved.append(stacks.product(inverse, bucket.shared))
             if bucket.copies is not None:
                 inverse, logs = inverse * bucket.copies[:, None, None], logs * bucket.copies
@@ -142,7 +148,9 @@ class GroupedSolver(Solver):
             diagonal = stacks.entries(self.diagonal_blocks(at, b).real)
             logdet_slope[:, self.local] += diagonal @ stacks.entries(blocks).T
             images = stacks.flat(stacks.product(blocks, sides.imag.copy("K")[:, None]))
-            half[:, self.local] += stacks.flat(sides.real.copy("K")).swapaxes(1, 2)[:, None] @ images
+            half[:, self.local] += (
+                stacks.flat(sides.real.copy("K")).swapaxes(1, 2)[:, None] @ images
+            )
         form_slope = (half + half.swapaxes(2, 3)) * self._side_norms
         return Parts(at.logdet, form, 2 * logdet_slope, form_slope)
 

@@ -38,7 +38,9 @@ class Problem:
     @cached_property
     def probes(self) -> tuple[tuple[int, int], ...]:
         """The (term, kernel) pairs for which a term has a derivative in an estimated shape."""
-        return tuple((t, k) for t, term in enumerate(self.members) for k in self.shaped if k in term)
+        return tuple(
+            (t, k) for t, term in enumerate(self.members) for k in self.shaped if k in term
+        )
 
     def matrices(self, probes: bool) -> list[tuple[int, int | None]]:
         """List what a solver holds: each term, then each probe if they are wanted."""

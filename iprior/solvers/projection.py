@@ -112,7 +112,9 @@ def _on_cells(problem: Problem, whitener: Whitener, cells: Distinct) -> Projecti
     gram = None if whitener is None else indicators.T @ indicators
     if gram is None or (sparse.issparse(gram) and gram.nnz == cells.count):
         mass = (cells.sizes if gram is None else gram.diagonal())[:, None]
-        root = sparse.csr_array((np.sqrt(mass[:, 0]), np.arange(cells.count), np.arange(cells.count + 1)))
+        root = sparse.csr_array(
+            (np.sqrt(mass[:, 0]), np.arange(cells.count), np.arange(cells.count + 1))
+        )
         sides, means = sums / np.sqrt(mass), sums / mass
     else:
         root = linalg.cholesky(dense(gram))
@@ -137,7 +139,9 @@ def _by_cross_products(problem: Problem, whitener: Whitener) -> tuple[Array, Arr
     gram = _cross_products(problem, whitener)
     norms = np.sqrt(np.diag(gram)[:-2])
     norms[norms == 0] = 1
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram[:-2, :-2] / np.outer(norms, norms), tol=1e-13)
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(
+        gram[:-2, :-2] / np.outer(norms, norms), tol=1e-13
+    )
     pivots, factor = pivots - 1, np.triu(factor[:rank])
     sums = (gram[:-2, -2:] / norms[:, None])[pivots[:rank]]
     sides = linalg.solve_triangular(factor[:, :rank], sums, trans="T")

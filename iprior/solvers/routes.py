@@ -79,7 +79,9 @@ def routes(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     found = [*_projected(problem, shapes, errors), *_grouped(problem, errors)]
     if problem.members == ((0,),) and _is_brownian(problem.kernels[0]) and not errors.present:
         count = problem.terms[0].width
-        found.append(Route("brownian", problem, partial(_brownian, problem), 5e-3, 0, 400.0 * count))
+        found.append(
+            Route("brownian", problem, partial(_brownian, problem), 5e-3, 0, 400.0 * count)
+        )
     return sorted(found, key=Route.search_seconds)
 
 
@@ -128,11 +130,18 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
         )
     ]
     testable = 30 < rank <= LARGEST_TESTED_FOR_COMMUTING and count <= 10 * rank
-    if len(terms) <= 1 or rank <= 30 or (testable and not errors.present and _commute(problem, shapes)):
+    if (
+        len(terms) <= 1
+        or rank <= 30
+        or (testable and not errors.present and _commute(problem, shapes))
+    ):
         spectrum = (rank**3 * 1.1e-10 + rank**2 * 1e-7) * (1 + (len(terms) > 1))
         each = 0.9 * moving * found[0].evaluation  # slopes in a shape need the basis solver
         if rank <= 30:
-            return [Route("diagonal", problem, reduce, setup, found[0].evaluation / 2, memory), *found]
+            return [
+                Route("diagonal", problem, reduce, setup, found[0].evaluation / 2, memory),
+                *found,
+            ]
         found.append(Route("diagonal", problem, reduce, setup + spectrum, each, memory))
     return found
 
@@ -162,7 +171,11 @@ def _grouped(problem: Problem, errors: Errors) -> list[Route]:
         width, matrices = layout.local_width + shared, len(problem.matrices(True))
         tall_rows = kernel.sizes[~layout.by_rows].sum()
         setup = 1e-3 + tall_rows * width**2 * 2e-10 + len(problem.y) * width * 2e-8
-        each = (q > 2) * (2e-6 + q**2 * 6e-8) + q**3 * 1e-9 + q * shared * (3e-8 + (q + shared) * 6e-10)
+        each = (
+            (q > 2) * (2e-6 + q**2 * 6e-8)
+            + q**3 * 1e-9
+            + q * shared * (3e-8 + (q + shared) * 6e-10)
+        )
         evaluation = 4e-5 + each.sum() + shared**3 * 1e-9
         memory = 8 * (np.sum(q * (10 * shared + q * (matrices + 8))) + shared**2 * (matrices + 12))
         memory += 24 * kernel.sizes.max() * width

@@ -92,7 +92,9 @@ class Case:
         self.point = draw.uniform(-0.8, 0.8, self.parameters.size)
         self.point[list(self.parameters.shapes.values())] **= 2
         signs = draw.choice([-1, 1], len(kernels))
-        self.point[: len(kernels)] = signs * draw.uniform(3, 11 / len(self.terms[-1]) ** 0.7, len(kernels))
+        self.point[: len(kernels)] = signs * draw.uniform(
+            3, 11 / len(self.terms[-1]) ** 0.7, len(kernels)
+        )
         self.curve = Curve(self.likelihood, self.point)
         assert self.likelihood.solvers.at(self.point).name == solver
 
@@ -105,7 +107,9 @@ class Case:
         return np.array(term_matrices(each, self.terms))
 
     def K(self, point):
-        return np.tensordot(self.parameters.coefficients(point[None])[0][0], self.matrices(point), 1)
+        return np.tensordot(
+            self.parameters.coefficients(point[None])[0][0], self.matrices(point), 1
+        )
 
     def oracle(self, point):
         model = self.parameters.model
@@ -188,7 +192,9 @@ def test_second_moments_for_em(name, solver):
     oracle, matrices = case.oracle(case.point), case.matrices(case.point)
     roots = (matrices @ (oracle.U * np.sqrt(oracle.s))).reshape(len(matrices), -1)
     images = matrices @ oracle.w / oracle.psi
-    found = case.likelihood.solvers.at(case.point).second_moments(case.curve.c, case.curve.at.alpha[0])
+    found = case.likelihood.solvers.at(case.point).second_moments(
+        case.curve.c, case.curve.at.alpha[0]
+    )
     scale = np.outer(case.curve.c, case.curve.c)
     close(found[0] * scale, roots @ roots.T * scale, 1e-7)
     close(found[1] * scale, images @ images.T * scale, 1e-7)
