@@ -42,7 +42,7 @@ def load(name: str) -> pd.DataFrame:
     1    2.6   -1.3
     """
     check_choice("name", name, _DESCRIPTIONS)
-    return pd.read_csv(_folder() / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(_folder() / f"{name}.csv")
 
 
 def catalog() -> pd.DataFrame:

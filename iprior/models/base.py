@@ -168,7 +168,7 @@ class Fit(FormulaFit):
             check_choice("interval", interval, ("confidence", "prediction"))
         if weights is not None and interval != "prediction":
             raise OptionError("`weights` only changes interval='prediction'. Leave it out.")
-        source = None if new is None else self._source(new)
+        source = None if new is None else Source.of(new)
         rows = self.frame.rows if source is None else self._encode(source, **options)
         if interval is None:
             return with_gaps(rows, {"fit": self._predicted(rows, **options)})["fit"]

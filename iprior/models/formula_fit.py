@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from iprior.arrays import Array
 from iprior.formula import ModelFrame, Rows, Source
-from iprior.models.arguments import check_level
+from iprior.models.estimated import Estimated
 from iprior.models.specification import Specification
-from iprior.models.versioned import Versioned
 from iprior.report.table import Line, Paragraph, Report
 
 if TYPE_CHECKING:
@@ -35,12 +33,11 @@ class Loss(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FormulaFit(Versioned, ABC):
-    """A fitted formula. It never changes, and each Series or DataFrame that it gives is a copy.
+class FormulaFit(Estimated):
+    """A fitted formula.
 
-    A subclass is a frozen dataclass like this one, and gives the abstract members. It may replace
-    `_std_errors`, `_df`, `_has_wald_tests`, `_likelihood`, `_predict_options`, `_encode` and
-    `_strata`. Hooks return plain arrays, and cache whatever is costly.
+    A subclass is a frozen dataclass like this one, and gives the abstract members, here and in
+    `Estimated`. It may replace `_likelihood`, `_predict_options`, `_encode` and `_strata`.
 
     Examples
     --------
@@ -55,8 +52,6 @@ class FormulaFit(Versioned, ABC):
     spec: Specification[Any]
     frame: ModelFrame
 
-    # Whether an estimate over its standard error is a valid test.
-    _has_wald_tests: ClassVar[bool] = False
     # Whether `loglik` is given the fitted function, or has it integrated out.
     _likelihood: ClassVar[Literal["conditional", "marginal"]] = "conditional"
     # The model's own keywords of `predict`, which reach its hooks.
@@ -69,16 +64,6 @@ class FormulaFit(Versioned, ABC):
 
     @property
     @abstractmethod
-    def loglik(self) -> float:
-        """The log-likelihood at the estimates."""
-
-    @property
-    @abstractmethod
-    def n_params(self) -> float:
-        """The number of estimated parameters, the intercept and any error variance included."""
-
-    @property
-    @abstractmethod
     def edf(self) -> float:
         """The effective degrees of freedom of the fitted function, the intercept included."""
 
@@ -87,30 +72,6 @@ class FormulaFit(Versioned, ABC):
     def caic(self) -> float:
         """The conditional AIC: the likelihood given the fitted function, penalised by `edf`."""
 
-    @property
-    @abstractmethod
-    def converged(self) -> bool:
-        """Whether every iteration met its tolerance."""
-
-    @abstractmethod
-    def summary(self) -> Report:
-        """Return the estimates and the quality of the fit, to print, render or save."""
-
-    @property
-    @abstractmethod
-    def _names(self) -> Sequence[str]:
-        """The p parameters' names."""
-
-    @property
-    @abstractmethod
-    def _estimates(self) -> Array:
-        """Shape (p,)."""
-
-    @property
-    @abstractmethod
-    def _covariance(self) -> Array:
-        """Shape (p, p); NaN where it has no meaning."""
-
     @abstractmethod
     def _accuracy(self) -> dict[str, float]:
         """Return the errors on the rows fitted, by name, for `glance` and `compare`."""
@@ -118,15 +79,6 @@ class FormulaFit(Versioned, ABC):
     @abstractmethod
     def _losses(self, rows: Rows, **options: Any) -> dict[str, Loss]:
         """Return the losses of predicting `rows`, which have a response; the main one first."""
-
-    @property
-    def _std_errors(self) -> Array:
-        return np.sqrt(self._covariance.diagonal())
-
-    @property
-    def _df(self) -> float:
-        """The degrees of freedom of the t distribution behind intervals; infinite for normal."""
-        return np.inf
 
     @property
     def _strata(self) -> Array | None:
@@ -148,73 +100,9 @@ class FormulaFit(Versioned, ABC):
         return self.frame.nobs
 
     @property
-    def params(self) -> pd.Series:
-        """The estimates, by name."""
-        return pd.Series(self._estimates, list(self._names), name="estimate", copy=True)
-
-    @property
-    def std_errors(self) -> pd.Series:
-        """The standard errors of `params`."""
-        return pd.Series(self._std_errors, list(self._names), name="std_error", copy=True)
-
-    @property
-    def vcov(self) -> pd.DataFrame:
-        """The covariance matrix of `params`."""
-        return pd.DataFrame(self._covariance, list(self._names), list(self._names), copy=True)
-
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion, ``-2 loglik + 2 n_params``."""
-        return float(-2 * self.loglik + 2 * self.n_params)
-
-    @property
-    def bic(self) -> float:
-        """Schwarz's criterion, ``-2 loglik + log(nobs) n_params``."""
-        return float(-2 * self.loglik + np.log(self.nobs) * self.n_params)
-
-    @property
     def tic(self) -> float:
         """Takeuchi's criterion; NaN outside least squares."""
         return np.nan
-
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Return the `lower` and `upper` limits of an interval for each of `params`.
-
-        Examples
-        --------
-        >>> import iprior as ipr
-        >>> ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).confint(0.9).round(2)
-                     lower  upper
-        (Intercept)  34.10  40.47
-        wt           -6.29  -4.40
-        """
-        reach = self._quantile(level) * self._std_errors
-        limits = {"lower": self._estimates - reach, "upper": self._estimates + reach}
-        return pd.DataFrame(limits, list(self._names))
-
-    def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """Return a row per parameter. A test that would not be valid is NaN.
-
-        Examples
-        --------
-        >>> import iprior as ipr
-        >>> list(ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).tidy())
-        ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'lower', 'upper']
-        """
-        limits = self.confint(level)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = self._estimates / (self._std_errors if self._has_wald_tests else np.nan)
-        return pd.DataFrame(
-            {
-                "term": list(self._names),
-                "estimate": self._estimates,
-                "std_error": self._std_errors,
-                "statistic": statistic,
-                "p_value": 2 * stdtr(self._df, -np.abs(statistic)),
-                "lower": limits["lower"].to_numpy(),
-                "upper": limits["upper"].to_numpy(),
-            }
-        )
 
     def glance(self) -> pd.DataFrame:
         """Return one row of figures for the whole model. One that has no meaning is NaN.
@@ -270,17 +158,12 @@ class FormulaFit(Versioned, ABC):
         formula = self.formula if len(self.formula) <= 80 else f"{self.formula[:76]} ..."
         return f"<{self.title}: {formula}; {facts}>"
 
-    def _quantile(self, level: float) -> float:
-        """Return the half-width of an interval, in standard errors."""
-        check_level(level)
-        return float(-stdtrit(self._df, (1 - level) / 2))
-
     def _by_row(self, values: Array, name: str) -> pd.Series:
         """Label a value for each row used."""
         return pd.Series(values, self.frame.index.copy(), name=name, copy=True)
 
     def _source(self, new: Any) -> Source:
-        return new if isinstance(new, Source) else Source.of(new, {})
+        return Source.of(new)
 
 
 def with_gaps(rows: Rows, columns: Mapping[Any, Array]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from iprior.arrays import Array
-from iprior.formula import Formula, Source, caller_environment, parse
+from iprior.formula import Formula, Source, parse
 from iprior.models.arguments import check_options
 
 FitT = TypeVar("FitT")
@@ -38,9 +38,7 @@ class Specification(Generic[FitT]):
 
     def revised(self, formula: str | None, data: Any) -> Self:
         """Take another formula, in which ``.`` is the old side, or other data, or both."""
-        source = self.source
-        if data is not None:
-            source = Source.of(data, caller_environment())
+        source = self.source if data is None else Source.of(data)
         parsed = self.formula if formula is None else parse(formula, source, self.formula)
         return replace(self, formula=parsed, source=source)
 
@@ -58,6 +56,6 @@ def specify(
     An entry point collects misspelt options in ``**unknown``, and has them refused by
     ``specify(...).with_options(**unknown).fit()``.
     """
-    source = data if isinstance(data, Source) else Source.of(data, caller_environment())
+    source = Source.of(data)
     parsed = formula if isinstance(formula, Formula) else parse(formula, source)
     return Specification(estimator, parsed, source, _private(options))

@@ -1,0 +1,1 @@
+"""The one-factor model, on arrays."""
