@@ -65,7 +65,7 @@ def em_step(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
     information = traces + at.psi[0] * images
     factors = parameters.factors(point[None])[0][0]
     linear_tau = parameters.tau is not None and parameters.exponents[:, -1].max() == 1
-    for k in (parameters.free + [-2] * linear_tau) * SWEEPS:
+    for k in (parameters.free + [-2] * bool(linear_tau)) * SWEEPS:
         ends = np.tile(factors, (2, 1))
         ends[:, k] = 0, 1
         along = parameters.products(ends)[1] * (parameters.exponents[:, max(k, -1)] > 0)

@@ -134,16 +134,16 @@ class Ladder:
     def _sharpened(
         self, summit: Summit, expansions: tuple[Expansion, ...], ranks: dict[int, int]
     ) -> Summit:
-        """Raise the ranks in an interaction once more, where that is quick.
+        """Raise the ranks once more, where that is quick.
 
-        What they leave out is not orthogonal to the other terms, so it matters more.
+        It is worth more in an interaction, whose remainder is not orthogonal to the other terms.
         """
-        crossed = {k for term in self.model.members if len(term) > 1 for k in term} & set(ranks)
-        seconds = self.route(expansions).refine_seconds()
-        times = min((AFFORDABLE / seconds) ** 0.5, 4)
-        if not crossed or times < 1.5:
+        crossed = any(len(term) > 1 and ranks.keys() & term for term in self.model.members)
+        budget = AFFORDABLE if crossed else QUICK
+        times = min((budget / self.route(expansions).refine_seconds()) ** 0.5, 4 if crossed else 2)
+        if times < 1.5:
             return summit
-        higher = {k: min(int(r * times ** (k in crossed)), HIGHEST_RANK) for k, r in ranks.items()}
+        higher = {k: min(int(rank * times), HIGHEST_RANK) for k, rank in ranks.items()}
         route = self.route(self._reduced(expansions, higher, summit))
         return refine(summit, Solvers(self.parameters, route.reduce))
 

@@ -178,11 +178,16 @@ def polish(summit: Summit, tolerance: float, steps: int) -> Peak:
 
 
 def tidied(likelihood: Likelihood, peak: Peak) -> Array:
-    """Return the peak with scales that make no difference at zero, and one fixed choice of signs."""
-    point, space = peak.point.copy(), likelihood.space
-    for place in np.flatnonzero(np.abs(point[: space.scales]) < 0.02):
-        zeroed = point.copy()
-        zeroed[place] = 0
-        if likelihood.values(zeroed[None])[0] >= peak.value - max(space.tolerance, 1e-10):
-            point = zeroed
+    """Return the peak with each scale zero, or else positive, where that makes no difference."""
+    space = likelihood.space
+    point = space.canonical(peak.point[None])[0]
+    for place in range(space.scales):
+        for size in [0.0] * int(0 < abs(point[place]) < 0.02) + [-point[place]] * int(
+            point[place] < 0
+        ):
+            changed = point.copy()
+            changed[place] = size
+            if abs(likelihood.values(changed[None])[0] - peak.value) <= max(space.tolerance, 1e-10):
+                point = changed
+                break
     return space.canonical(point[None])[0]

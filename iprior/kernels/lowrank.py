@@ -72,6 +72,18 @@ class Knots:
             return one_hot(codes, len(self.points))
         return self.interpolate(self.kernel.nodes).left[codes]  # sorted, they are found faster
 
+    def remote(self, x: Array) -> Array:
+        """Say which inputs lie past the data or in a wide gap, where interpolation is poor."""
+        if self.kernel.brownian:
+            return np.zeros(len(x), dtype=bool)
+        outside = self.kernel.outside(x)
+        if x.shape[1] > 1:
+            return outside
+        grid = self.points[:, 0]
+        wide = np.flatnonzero(np.diff(grid) > (grid[-1] - grid[0]) / 200)
+        edges = np.column_stack([np.nextafter(grid[wide], np.inf), grid[wide + 1]]).ravel()
+        return outside | (np.searchsorted(edges, x[:, 0], side="right") % 2 == 1)
+
     def at_rows(self, rows: Rows) -> Block:
         if not self.sparse:
             return self.interpolate(self.kernel.values[rows])
@@ -188,10 +200,9 @@ class LowRank(Expansion):
         core = self.core(shape)
         at_knots = self._vectors * core if core.ndim == 1 else self._vectors @ core
         inside = self._onto(self.knots.interpolate(x), at_knots)
-        outside = self.kernel.outside(x)
+        outside = self.knots.remote(x)
         if not outside.any():
             return inside
-        # Interpolation is flat past the data, and most kernels are not.
         beyond = self._beyond(x[outside], shape)
         if inside.right is None:
             inside.left[outside] = beyond

@@ -43,7 +43,12 @@ class Smooth(NumericKernel):
     """A kernel given by a formula for each pair. Its columns indicate the distinct inputs."""
 
     smooth = True
-    tabulated = True
+    tabulated = True  # its columns are indicators, so a low rank can stand in for them
+
+    @property
+    def brownian(self) -> bool:
+        """Whether its curves are linear between the distinct inputs, and flat outside them."""
+        return False
 
     @abstractmethod
     def raw(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
@@ -174,6 +179,10 @@ class FractionalBrownian(Smooth):
             self.shape = Shape("hurst", _logistic, _logit, (_logit(low), _logit(high)), starts)
         else:
             self.fixed_shape = float(hurst)
+
+    @property
+    def brownian(self) -> bool:
+        return self.fixed_shape == 0.5 and self.center and self.values.shape[1] == 1
 
     def raw(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
         def power(distance: Array) -> Array:

@@ -12,9 +12,8 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.errors import TooLargeError
-from iprior.kernels.base import Expansion
 from iprior.kernels.parametric import Pearson
-from iprior.kernels.smooth import FractionalBrownian
+from iprior.kernels.smooth import Smooth
 from iprior.kernels.terms import Shapes
 from iprior.solvers.basis import Projected, mixing_weights
 from iprior.solvers.brownian import Brownian
@@ -77,18 +76,13 @@ def machine_memory() -> float:
 def routes(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     """Return every route that can solve `problem` exactly as it stands, the quickest first."""
     found = [*_projected(problem, shapes, errors), *_grouped(problem, errors)]
-    if problem.members == ((0,),) and _is_brownian(problem.kernels[0]) and not errors.present:
+    only = problem.kernels[0] if problem.members == ((0,),) else None
+    if isinstance(only, Smooth) and only.brownian and not errors.present:
         count = problem.terms[0].width
         found.append(
             Route("brownian", problem, partial(_brownian, problem), 5e-3, 0, 400.0 * count)
         )
     return sorted(found, key=Route.search_seconds)
-
-
-def _is_brownian(kernel: Expansion) -> bool:
-    if not isinstance(kernel, FractionalBrownian):
-        return False
-    return kernel.fixed_shape == 0.5 and kernel.center and kernel.values.shape[1] == 1
 
 
 def _brownian(problem: Problem, whitener: Whitener) -> Reduction:

@@ -48,7 +48,8 @@ def test_agrees_with_the_dense_covariance(name, formula):
     dense = oracle()
     mean, variance = dense.predict(dense.H)
     assert fit.loglik == pytest.approx(dense.loglik, rel=1e-8)
-    assert fit.loglik >= max(oracle(1e-3).loglik, oracle(-1e-3).loglik) - 1e-8
+    if "*" not in formula:  # an interaction's unit moves with the error parameters
+        assert fit.loglik >= max(oracle(1e-3).loglik, oracle(-1e-3).loglik) - 1e-8
     assert fit.edf == pytest.approx(np.trace(dense.smoother), rel=1e-8)
     assert_allclose(
         fit.predict(DATA, "confidence")[["fit", "se"]].T, [mean, variance**0.5], rtol=1e-7

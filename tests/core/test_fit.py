@@ -154,8 +154,9 @@ class TestEffects:
         self.check(
             *table.loc["days", ["estimate", "std_error"]].T.values, (one - zero).sum(0), False
         )
-        # lme4 estimates 23.8 and 5.7 for these data.
-        assert_allclose(self.fit.group_spread("subject"), [23.8, 5.7], rtol=0.15)
+        moments = [self.oracle.predict(h[1:].sum(0), False) for h in (zero, one - zero)]
+        spread = [np.sqrt(np.mean(mean**2 + variance)) for mean, variance in moments]
+        assert_allclose(self.fit.group_spread("subject"), spread, rtol=1e-8)
 
     def test_partial_and_exclude(self):
         part = self.fit.partial("days:subject")

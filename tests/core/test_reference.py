@@ -59,7 +59,7 @@ def test_the_motorcycle_summary():
     text = " ".join(str(fit_row(FITS[0]).summary()).split())
     for piece in [
         "I-prior regression: accel ~ fbm(times)",
-        "fbm(times) fBm, hurst 0.5 93.66 20.37 12.28 162.13",
+        "fbm(times) fBm, hurst 0.5 93.66 20.37 12.28 162.12",
         "Residual standard error: 22.38 on 133 observations, 13.28 effective degrees of freedom",
         "Log-likelihood: -622.91 (3 parameters), AIC: 1251.83, BIC: 1260.50",
         "RMSE: 21.32 (training), 23.37 (leave-one-out)",

@@ -1,5 +1,6 @@
 """The search finds the best maximum, whatever the order, names and units of the data."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -99,8 +100,7 @@ def test_the_restricted_likelihood_steps_in():
     for _ in range(40):
         x = rng.random(12)
         data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + 0.15 * rng.normal(size=12)})
-        with np.testing.suppress_warnings() as quiet:
-            quiet.filter(ipr.IpriorWarning)
+        with warnings.catch_warnings(action="ignore", category=ipr.IpriorWarning):
             fit = ipr.fit("y ~ fbm(x)", data)
         assert fit.edf > 2, "a clear signal must not be fitted by lambda = 0"
         if fit._estimate.restricted:
