@@ -3,8 +3,10 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
+
+import pandas as pd
 
 from iprior.errors import OptionError, check_choice, suggest
 from iprior.models.arguments import check_count, check_level, check_options
@@ -12,6 +14,7 @@ from iprior.models.formula_fit import FormulaFit
 from iprior.models.named_fits import named_fits
 from iprior.report.side_by_side import (
     DEFAULT_STATISTICS,
+    INTERCEPT,
     STATISTICS,
     Estimate,
     ModelColumn,
@@ -19,8 +22,6 @@ from iprior.report.side_by_side import (
     side_by_side,
 )
 from iprior.report.table import Report
-
-_INTERCEPT = "(Intercept)"
 
 
 def table(
@@ -76,15 +77,15 @@ def table(
     >>> cars = ipr.datasets.load("mtcars")
     >>> fits = {"Short": ipr.lm("mpg ~ wt", cars), "Long": ipr.lm("mpg ~ wt + hp", cars)}
     >>> ipr.table(fits, digits=3, drop="(Intercept)", rename={"wt": "Weight"}, statistics="nobs")
-                    Short      Long
-    ---------------------------------
+                   Short      Long
+    --------------------------------
     Weight        -5.34    -3.88
                   (0.559)  (0.633)
     hp                     -0.0318
                            (0.00903)
-    ---------------------------------
+    --------------------------------
     Observations  32       32
-    ---------------------------------
+    --------------------------------
     Standard errors in parentheses.
     """
     check_options(unknown, table.__kwdefaults__ or ())
@@ -119,19 +120,23 @@ def _texts(argument: str, value: Any) -> list[str]:
     return texts
 
 
+def _by_term(tidy: pd.DataFrame) -> dict[str, Estimate]:
+    figures = tidy[["estimate", "std_error", "lower", "upper", "p_value"]].to_numpy(dtype=float)
+    return dict(zip(tidy["term"], map(Estimate._make, figures.tolist()), strict=True))
+
+
 def _column(name: str, fit: Any, style: Style) -> ModelColumn:
-    fields = ["term", "estimate", "std_error", "lower", "upper", "p_value"]
-    rows = fit.tidy(style.level)[fields].itertuples(index=False)
-    estimates = {term: Estimate(*figures) for term, *figures in rows}
+    estimates = _by_term(fit.tidy(style.level))
     figures = fit.glance().iloc[0].to_dict()
     figures |= {key: getattr(fit, key, math.nan) for key in ("r_squared", "adj_r_squared")}
     known = {key: float(value) for key, value in figures.items() if not math.isnan(value)}
     edfs, parameters = {}, {}
     if is_iprior := hasattr(type(fit), "kernel_matrix"):
         tests = _term_tests(fit) if style.stars else {}
-        parameters = {term: value for term, value in estimates.items() if term != _INTERCEPT}
-        estimates = {term: value for term, value in estimates.items() if term == _INTERCEPT}
-        estimates |= dict(_slopes(fit, style.level, tests))
+        parameters = {term: value for term, value in estimates.items() if term != INTERCEPT}
+        estimates = {term: value for term, value in estimates.items() if term == INTERCEPT}
+        slopes = fit.slopes(style.level)
+        estimates |= _by_term(slopes.assign(p_value=slopes["term"].map(tests)))
         edfs = {
             term: Estimate(edf, p_value=tests.get(term, math.nan))
             for term, edf in zip(fit.terms["term"], fit.terms["edf"], strict=True)
@@ -148,13 +153,6 @@ def _column(name: str, fit: Any, style: Style) -> ModelColumn:
         is_marginal=fit._likelihood == "marginal",
         converged=fit.converged,
     )
-
-
-def _slopes(fit: Any, level: float, tests: Mapping[str, float]) -> Iterator[tuple[str, Estimate]]:
-    reach = fit._quantile(level)
-    for term, slope, se in fit.slopes()[["term", "estimate", "std_error"]].itertuples(index=False):
-        p_value = tests.get(term, math.nan)
-        yield term, Estimate(slope, se, slope - reach * se, slope + reach * se, p_value)
 
 
 def _term_tests(fit: Any) -> dict[str, float]:

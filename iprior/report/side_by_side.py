@@ -25,6 +25,7 @@ STATISTICS: dict[str, tuple[str, int | None]] = {
     "loo_rmse": ("Leave-one-out RMSE", None),
 }
 DEFAULT_STATISTICS = ("nobs", "edf", "r_squared", "sigma", "caic", "loo_rmse")
+INTERCEPT = "(Intercept)"
 _LIKELIHOOD_FIGURES = ("loglik", "aic", "bic")
 _STAR_NOTE = "*** p < 0.001, ** p < 0.01, * p < 0.05."
 
@@ -149,8 +150,11 @@ def _remarks(
     if len({model.response for model in models}) > 1:
         yield f"Responses, in order: {', '.join(model.response for model in models)}."
     ipriors = [model for model in models if model.is_iprior]
-    if any(term in labels for model in ipriors for term in model.estimates):
-        yield "I-prior: posterior slopes; the intercept is for centred terms."
+    shown = {term for model in ipriors for term in model.estimates if term in labels}
+    if shown - {INTERCEPT}:
+        yield "I-prior slopes and their uncertainty are posterior."
+    if INTERCEPT in shown:
+        yield "An I-prior's intercept is for centred terms."
     if ipriors and style.stars:
         yield "I-prior stars test, by likelihood ratio, terms in no interaction."
 

@@ -64,9 +64,11 @@ def test_latex_escapes_what_it_would_read_as_markup():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_and_a_long_table_fits_its_pages(tmp_path):
+def test_latex_compiles_and_large_tables_fit_their_pages(tmp_path):
     long = Table([Column.fixed("n", range(100), 0)], range(100), caption="Long", notes=["End"])
-    report = Report(*awkward(LABELS).blocks, long)
+    wide = Table([Column.fixed(f"Model {i}", [1000.5 * i, -i]) for i in range(1, 25)], "ab")
+    report = Report(*awkward(LABELS).blocks, long, wide)
+    assert all(f"Model {i}" in report.to_latex() for i in range(1, 25))
     (tmp_path / "t.tex").write_text(report.to_latex(standalone=True), encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")

@@ -28,14 +28,30 @@ class Covariates:
         }
         self.names = list(dict.fromkeys(c for names in self.by_term.values() for c in names))
 
-    @property
+    @cached_property
     def data(self) -> pd.DataFrame:
-        return self.frame.data
+        """The columns `needed`, with times in pandas' own types, which have medians and ranges."""
+        data = self.frame.data[self.needed].copy(deep=False)
+        for name in self.needed:
+            if self.frame.kinds[name] == "dates":
+                is_period = isinstance(data[name].dtype, pd.PeriodDtype)
+                data[name] = (
+                    data[name].dt.to_timestamp() if is_period else pd.to_datetime(data[name])
+                )
+        return data
 
     @cached_property
     def can_vary(self) -> bool:
-        """Whether every term is a function of plain columns, so that new rows can be made up."""
-        return all(self.by_term.values()) and set(self.names) <= set(self.data.columns)
+        """Whether new rows can be made up a column at a time.
+
+        They cannot from a matrix, or when levels come from several columns together.
+        """
+        has_matrix = any(map(np.ndim, self.data.head(1).to_numpy().flat))
+        has_joint_levels = any(
+            isinstance(variable, Categorical) and len(self.frame.columns(label)) > 1
+            for label, variable in self.frame.variables.items()
+        )
+        return all(self.by_term.values()) and not has_matrix and not has_joint_levels
 
     @cached_property
     def factors(self) -> dict[str, Categorical]:
@@ -45,17 +61,16 @@ class Covariates:
             if isinstance(variable, Categorical) and self.frame.columns(label) == (label,):
                 factors[label] = variable
         for name in self.names:
-            if name not in factors and name in self.data and self._takes_levels(name):
+            if name not in factors and self._takes_levels(name):
                 codes, levels = pd.factorize(self.data[name], sort=True)
                 factors[name] = Categorical(codes, tuple(levels))
         return factors
 
     def _takes_levels(self, name: str) -> bool:
-        column = self.data[name]
-        return column.dtype.kind not in "iufMm" or any(
+        return self.frame.kinds[name] not in ("numbers", "dates", "durations") or any(
             isinstance(variable, Categorical)
             and self.frame.columns(label) == (name,)
-            and len(variable.levels) == column.nunique()
+            and len(variable.levels) == self.data[name].nunique()
             for label, variable in self.frame.variables.items()
         )
 
@@ -67,7 +82,7 @@ class Covariates:
         """Refuse a plot against `name` unless it is one of the columns `among`."""
         if not self.can_vary or not among:
             raise OptionError(
-                f"This model has no column of the data to use as {argument}. "
+                f"This model has no column of the data that a plot can vary as {argument}. "
                 "Use kind='observed' or kind='diagnostics'."
             )
         check_choice(argument, name, among)
@@ -112,7 +127,9 @@ class Covariates:
         """Add to `new`, at their typical values, the columns that a prediction also needs."""
         missing = [name for name in self.needed if name not in new]
         held = pd.DataFrame({name: self.typical(name) for name in missing}, index=new.index)
-        return pd.concat([new, held], axis=1)
+        # Levels such as the intervals of pd.cut are only read as categories.
+        categories = [name for name in self.needed if self.frame.kinds[name] == "categories"]
+        return pd.concat([new, held], axis=1).astype(dict.fromkeys(categories, "category"))
 
     @cached_property
     def needed(self) -> list[str]:
@@ -134,6 +151,8 @@ class Covariates:
     def held_note(self, varied: Sequence[str], at: Mapping[str, Any], by: str | None = None) -> str:
         """Say where the columns that a plot does not vary are held."""
         rest = [name for name in self.needed if name not in varied and name not in at]
+        if by is not None and (parent := self.parent(by)) in rest:
+            rest.remove(parent)  # A group has only one value of it.
         parts = [f"{name} = {_shown(value)}" for name, value in at.items()]
         if len(rest) > 3:
             parts.append("typical values of the other covariates")

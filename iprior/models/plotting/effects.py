@@ -12,9 +12,10 @@ from iprior.models.named_fits import named_fits
 from iprior.models.plotting.covariates import Covariates
 from iprior.models.plotting.panels import Function, Scene
 from iprior.report.plots.page import Page
-from iprior.report.plots.points import MOST_DOTS, sample_rows
+from iprior.report.plots.points import sample_rows
 
 MOST_PANELS = 12
+_PARTIAL_RESIDUALS = 2500
 
 
 def _prediction(
@@ -111,7 +112,9 @@ def fitted_function(
             options |= {"interval": interval, "level": level}
         functions[name] = _prediction(each, own, held, **options)
     scene = Scene(covariates, functions, fit.frame.formula.response, fit.frame.y)
-    within = None if x in covariates.factors else group
+    within = group
+    if x in covariates.factors:
+        within, varied = None, [*varied, covariates.parent(x)]
     note = covariates.held_note([*varied, *excluded], held, within)
     return _against(scene, x, group, levels).noted(note)
 
@@ -144,7 +147,7 @@ def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Pa
     wanted = [terms] if isinstance(terms, str) else list(terms or drawable[:MOST_PANELS])
     for term in wanted or [None]:
         covariates.check("terms", term, drawable)
-    rows = sample_rows(fit.nobs, MOST_DOTS // 2)
+    rows = sample_rows(fit.nobs, _PARTIAL_RESIDUALS)
     panels = []
     for term in wanted:
         names = columns[term]
@@ -155,7 +158,9 @@ def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Pa
             y_label = fit.frame.formula.response
         scene = Scene(covariates, {"": function}, y_label)
         if len(names) == 1:
-            effect = function(covariates.data[names].iloc[rows])["fit"].to_numpy()
+            effect = function(covariates.data[names].iloc[rows].reset_index(drop=True))[
+                "fit"
+            ].to_numpy()
             scene = replace(scene, y=effect + fit.residuals.to_numpy()[rows], rows=rows)
         panels.append(_term_panel(scene, names))
     notes = []

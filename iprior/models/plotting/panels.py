@@ -70,7 +70,10 @@ class Scene:
         notes = [_part_note(x, len(shown), len(levels))]
         notes += [_part_note(by, len(groups), len(covariates.factors[by].levels))] if by else []
         names, title = [levels[i] for i in shown], "; ".join(filter(None, notes))
-        return LevelPanel(names, series, self._points(x), x, self.y_label, title, by or "")
+        points = self._points(x)
+        if points and by and len(series) == len(covariates.factors[by].levels):
+            points = replace(points, colours=covariates.factors[by].codes[self.rows])
+        return LevelPanel(names, series, points, x, self.y_label, title, by or "")
 
     def surface(self, x: str, y: str) -> SurfacePanel:
         """The first function over the numbers `x` and `y`."""
@@ -82,7 +85,7 @@ class Scene:
         return SurfacePanel(drawn(across), drawn(up), values, observed, x, y, self.y_label)
 
     def groups(self, x: str, by: str, levels: Sequence[object] | None = None) -> Page:
-        """Each function against `x` within levels of `by`: together, and apart if that is clearer."""
+        """Each function against `x` within levels of `by`: together, or apart if clearer."""
         factor, is_overlay = self.covariates.factors[by], len(self.functions) > 1
         limit = _MOST_FACETS if is_overlay else _MOST_LINES
         shown = _chosen_levels(factor.levels, levels, limit)

@@ -36,7 +36,8 @@ class ScatterPanel:
         if self.slope is not None:
             centre = self.x.mean()
             ax.axline((centre, self.slope * centre), slope=self.slope, **_REFERENCE)
-        if self.trend and np.ptp(self.x) > 0:
+        # Fitted values that are constant may still differ by rounding.
+        if self.trend and np.ptp(self.x) > 1e-12 * np.abs(self.x).max():
             ax.plot(*local_mean(self.x, self.y), color=colour(1), linewidth=1.5)
         label_axes(ax, self.x_label, self.y_label, self.title)
 

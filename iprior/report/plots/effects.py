@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -66,9 +66,13 @@ class CurvePanel:
         if self.points is not None:
             self.points.draw(ax)
         is_crowded = len(self.curves) > len({curve.style for curve in self.curves})
-        look = {"linewidth": 1.7}
+        look: dict[str, object] = {"linewidth": 1.7}
         if is_crowded:
-            look = {"linewidth": 0.9, "alpha": 0.7 if len(self.curves) <= 60 else 0.35}
+            look = {
+                "linewidth": 0.9,
+                "linestyle": "-",
+                "alpha": 0.7 if len(self.curves) <= 60 else 0.35,
+            }
         entries = {}
         for curve in self.curves:
             band, style = curve.band, line_style(curve.style)
@@ -77,7 +81,7 @@ class CurvePanel:
                 ax.fill_between(curve.x, band.lower, band.upper, **shade)
             # A group seen at one x alone would be a line of no length.
             marker = "o" if curve.x[0] == curve.x[-1] else ""
-            (line,) = ax.plot(curve.x, band.fit, marker=marker, markersize=3, **style, **look)
+            (line,) = ax.plot(curve.x, band.fit, marker=marker, markersize=3, **(style | look))
             entries[curve.style] = (line, curve.label)
         if len(entries) > 1 and self.has_legend:
             lines, labels = zip(*(entries[style] for style in sorted(entries)), strict=True)
@@ -92,7 +96,8 @@ class CurvePanel:
 class LevelPanel:
     """Estimates with intervals at each level of a factor, one band for each of `series`.
 
-    Levels too many to name are ranked by the first band instead. `points.x` counts levels.
+    Levels too many to name are ranked by the first band instead. `points.x` counts levels,
+    and `points.colours` the series.
     """
 
     levels: Sequence[object]
@@ -107,14 +112,16 @@ class LevelPanel:
         count = len(self.levels)
         is_named = count <= _MOST_NAMED_LEVELS
         places = np.arange(count) if is_named else np.argsort(np.argsort(self.series[0][1].fit))
-        if self.points is not None and is_named:
-            jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(self.points.x))
-            Points(self.points.x + jitter, self.points.y).draw(ax)
+        width = 0.6 / len(self.series)
+        shifts = width * (np.arange(len(self.series)) - (len(self.series) - 1) / 2)
+        if (points := self.points) is not None and is_named:
+            x = points.x + np.random.default_rng(0).uniform(-0.3, 0.3, len(points.x)) * width
+            replace(points, x=x if points.colours is None else x + shifts[points.colours]).draw(ax)
         handles = []
         for position, (_, band) in enumerate(self.series):
-            x = places + 0.5 * (position - (len(self.series) - 1) / 2) / len(self.series)
-            bar = {"linewidth": 1.5} if is_named else {"linewidth": 0.6, "alpha": 0.5}
-            ax.vlines(x, band.lower, band.upper, color=colour(position), **bar)
+            x = places + shifts[position]
+            bar = {"color": colour(position)} if is_named else {"color": "0.75", "linewidth": 0.6}
+            ax.vlines(x, band.lower, band.upper, **bar)
             size = 5 if is_named else 2
             handles += ax.plot(x, band.fit, "o", color=colour(position), markersize=size)
         if len(handles) > 1:

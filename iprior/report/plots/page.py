@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under colour blindness, without their faint yellow.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
-_DASHES = ("-", "--", ":", "-.")
+_DASHES = ("-", "--", "-.", ":")
 
 
 class Panel(Protocol):
@@ -71,9 +71,8 @@ def colour(position: int) -> str:
 
 
 def line_style(position: int) -> dict[str, Any]:
-    """A colour for each line, and a new dash once the colours run out."""
-    dash = _DASHES[position // len(PALETTE) % len(_DASHES)]
-    return {"color": colour(position), "linestyle": dash}
+    """A colour and a dash, so that lines differ in grey too, and show where they overlap."""
+    return {"color": colour(position), "linestyle": _DASHES[position % len(_DASHES)]}
 
 
 def label_axes(ax: Axes, x_label: str, y_label: str, title: str = "") -> None:
@@ -122,7 +121,7 @@ def show(page: Page, ax: Axes | Sequence[Axes] | None) -> Figure:
 
 
 def _grid_shape(count: int, small: bool) -> tuple[int, int]:
-    widest = 6 if small else 2 if count == 4 else 3
+    widest = 6 if small and count > 9 else 2 if count == 4 else 3
     rows = math.ceil(count / widest)
     return rows, math.ceil(count / rows)
 
@@ -130,7 +129,8 @@ def _grid_shape(count: int, small: bool) -> tuple[int, int]:
 def _new_axes(page: Page) -> list[Axes]:
     count, shared = len(page.panels), page.shared is not None
     rows, columns = _grid_shape(count, shared)
-    width, height = (6.4, 4.2) if count == 1 else (1.6, 1.6) if shared else (3.7, 3.0)
+    side = min(9.6 / columns, 3.0)
+    width, height = (6.4, 4.2) if count == 1 else (side, side) if shared else (3.7, 3.0)
     figure, grid = matplotlib("pyplot").subplots(
         rows,
         columns,

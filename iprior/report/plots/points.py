@@ -13,7 +13,7 @@ from iprior.report.plots.page import GREY, PALETTE, matplotlib
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_DOTS = 5000
+MOST_DOTS = 10_000
 _CELLS = 150
 
 
@@ -47,7 +47,7 @@ class Points:
         column, x_edges = _bin(np.asarray(ax.xaxis.convert_units(self.x), dtype=float))
         row, y_edges = _bin(self.y)
         counts = np.bincount(row * _CELLS + column, minlength=_CELLS**2).reshape(_CELLS, _CELLS)
-        shades = matplotlib("colors").LinearSegmentedColormap.from_list("", ["0.82", "0.4"])
+        shades = matplotlib("colors").LinearSegmentedColormap.from_list("", ["0.85", "0.55"])
         shade = np.ma.log(counts)
         mesh = ax.pcolormesh(x_edges, y_edges, shade, cmap=shades, rasterized=True, zorder=0)
         mesh.sticky_edges.x.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from iprior.report.render.cells import (
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 _ROWS_PER_PAGE = 40
 # The characters that fit across an article's page, in each size.
-_SIZES = ((70, ""), (84, r"\small"), (94, r"\footnotesize"))
+_TIGHT = r"\setlength{\tabcolsep}{4pt}"
+_SIZES = {68: "", 76: r"\small" + _TIGHT, 84: r"\footnotesize" + _TIGHT}
 
 _GREEK = (
     r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o "
@@ -104,38 +105,50 @@ def paragraph(block: Paragraph) -> str:
     return "\\begin{flushleft}\n" + " \\\\\n".join(filter(None, lines)) + "\n\\end{flushleft}"
 
 
-def _size(block: Table) -> str:
-    """Choose a type size at which the table fits across the page."""
-    columns = (
-        [c.header, *(on_the_point(c.cells) if c.is_numeric else c.cells)] for c in block.columns
-    )
-    width = sum(2 + max(map(len, column)) for column in columns)
-    size = next((size for limit, size in _SIZES if width <= limit), r"\scriptsize")
-    return size and size + r"\setlength{\tabcolsep}{4pt}"
+def _width(column: Column) -> int:
+    cells = on_the_point(column.cells) if column.is_numeric else column.cells
+    return 2 + max(map(len, (column.header, *cells)))
 
 
-def _page_starts(block: Table) -> list[int]:
-    return [*range(0, max(len(block.columns[0].cells), 1), _ROWS_PER_PAGE)]
+def _across(columns: Sequence[Column]) -> list[list[Column]]:
+    """Divide the columns into parts that fit across a page, each with the first column."""
+    stub, *rest = columns
+    parts = [[stub]]
+    for column in rest:
+        is_full = sum(map(_width, [*parts[-1], column])) > max(_SIZES)
+        if is_full and len(parts[-1]) > 1 and column.kind != "stars":
+            parts.append([stub])
+        parts[-1].append(column)
+    return parts
+
+
+def _tabulars(columns: Sequence[Column], rules: Sequence[int]) -> Iterator[list[str]]:
+    """Yield a tabular, with the header, for each page of rows."""
+    flush_right = [column.is_numeric for column in columns]
+    header, *rows = lay_out(list(map(_cells, columns)), flush_right, ("", " & ", r" \\"))
+    for position in rules:
+        if position % _ROWS_PER_PAGE:
+            rows[position] = "\\midrule\n" + rows[position]
+    layout = "".join({"text": "l", "stars": r"@{\,}l"}.get(c.kind, "r") for c in columns)
+    top = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
+    for start in range(0, max(len(rows), 1), _ROWS_PER_PAGE):
+        yield [*top, *rows[start : start + _ROWS_PER_PAGE], r"\bottomrule", r"\end{tabular}"]
 
 
 def table(block: Table) -> str:
-    """A tabular cannot break across pages, so a long table becomes several."""
-    columns = [_cells(column) for column in block.columns]
-    flush_right = [column.is_numeric for column in block.columns]
-    header, *rows = lay_out(columns, flush_right, ("", " & ", r" \\"))
-    for position in set(block.rules) - set(_page_starts(block)):
-        rows[position] = "\\midrule\n" + rows[position]
-    layout = "".join({"text": "l", "stars": r"@{\,}l"}.get(c.kind, "r") for c in block.columns)
+    """A tabular cannot break, so a table larger than a page becomes several."""
+    parts = _across(block.columns)
+    width = max(sum(map(_width, part)) for part in parts)
+    size = _SIZES[min((limit for limit in _SIZES if width <= limit), default=max(_SIZES))]
+    tabulars = [tabular for part in parts for tabular in _tabulars(part, block.rules)]
     notes = [escape(STAR_LEGEND)] * block.has_stars + [_line(note) for note in block.notes]
-    pages = []
-    for start, stop in pairwise([*_page_starts(block), len(rows)]):
-        tabular = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
-        tabular += [*rows[start:stop], r"\bottomrule", r"\end{tabular}"]
-        pages.append(_placed(block, tabular, notes if stop == len(rows) else [], start == 0))
-    return "\n\n".join(pages)
+    return "\n\n".join(
+        _placed(block, size, tabular, notes * (place == len(tabulars)), place == 1)
+        for place, tabular in enumerate(tabulars, 1)
+    )
 
 
-def _placed(block: Table, tabular: list[str], notes: list[str], is_first: bool) -> str:
+def _placed(block: Table, size: str, tabular: list[str], notes: list[str], is_first: bool) -> str:
     """Put a tabular on the page, with its title above and its notes, no wider than it, below."""
     if block.caption:
         above = [r"\begin{table}[htbp]", r"\centering"]
@@ -144,9 +157,9 @@ def _placed(block: Table, tabular: list[str], notes: list[str], is_first: bool) 
         above = [r"\begin{flushleft}"]
     if block.title and is_first:
         above.append(rf"{escape(block.title)}\par\nopagebreak\smallskip")
-    body = [_size(block), *tabular]
+    body = [size, *tabular]
     if notes:
-        body = [_size(block), r"\sbox0{%", *tabular[:-1], tabular[-1] + "}"]
+        body = [size, r"\sbox0{%", *tabular[:-1], tabular[-1] + "}"]
         body += [r"\begin{minipage}{\wd0}", r"\usebox0\par\smallskip\footnotesize\raggedright"]
         body += [" \\par\n".join(notes), r"\end{minipage}"]
     end = r"\end{table}" if block.caption else r"\end{flushleft}"
