@@ -9,7 +9,7 @@ from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Factor, OrderedSet, Term
 
 from iprior.errors import FormulaError, TooLargeError
-from iprior.formula.tree import Call, Chain, Dot, Literal, Name, Node, deparse, is_call
+from iprior.formula.tree import Call, Chain, Dot, Literal, Name, Node, deparse, has_dot, is_call
 
 MAX_INTERACTIONS = 10_000
 
@@ -24,30 +24,35 @@ _FORMULAIC: dict[str, Callable[..., Any]] = {
 
 @dataclass(frozen=True)
 class Expansion:
-    """`written` holds each factor in the text, even if it is only taken away."""
+    """`written` holds each factor in the text, even one that is only taken away.
+
+    `intercept` is None unless the text has a 0 or a 1.
+    """
 
     terms: Terms
-    intercept: bool
+    intercept: bool | None
     written: dict[str, Node]
+    has_dot: bool
 
 
-def expand(side: Node, dot: Terms, intercept: bool) -> Expansion:
+def expand(side: Node, dot: Terms) -> Expansion:
     """Expand `side`, where ``.`` stands for the terms `dot`; order the result as R does."""
     if isinstance(side, Dot):
-        return Expansion(dot, intercept, {})
-    expander = _Expander(dot, intercept)
+        return Expansion(dot, None, {}, True)
+    expander = _Expander(dot)
     labels = expander.labels
     found = [sorted(int(f.expr) for f in term.factors) for term in expander.terms(side, True)]
     terms = tuple(tuple(labels[k] for k in term) for term in sorted(found, key=len))
-    return Expansion(terms, expander.intercept, expander.written)
+    return Expansion(terms, expander.intercept, expander.written, expander.has_dot)
 
 
 class _Expander:
     """formulaic sees each factor as its number, so no label can be mistaken for syntax."""
 
-    def __init__(self, dot: Terms, intercept: bool) -> None:
+    def __init__(self, dot: Terms) -> None:
         self.dot = dot
-        self.intercept = intercept
+        self.has_dot = False
+        self.intercept: bool | None = None
         self.written: dict[str, Node] = {}
         self.labels: list[str] = []
         self._factors: dict[str, Factor] = {}
@@ -55,6 +60,7 @@ class _Expander:
     def terms(self, node: Node, adding: bool) -> list[Term]:
         match node:
             case Dot():
+                self.has_dot = True
                 return [self._term(term) for term in self.dot]
             case Literal(value, "0" | "1"):
                 self.intercept = bool(value) == adding
@@ -123,6 +129,9 @@ def _power(base: list[Term], exponent: Node, chain: Chain) -> list[Term]:
             f"In {deparse(chain)}, ^ crosses terms and needs a whole number from 1 up. "
             "For a power, write I(x^0.5)."
         )
+    if len(base) == 1 and not has_dot(chain):
+        text = deparse(Chain(chain.first, chain.steps[:1]))
+        raise FormulaError(f"{text} crosses one term with itself. For a power, write I({text}).")
     order, size = min(exponent.value, len(base)), 0
     n_factors = len({factor for term in base for factor in term.factors})
     for k in range(2, order + 1):
@@ -145,8 +154,6 @@ def _check_size(interactions: int) -> None:
 
 def _not_algebra(chain: Chain, operator: str) -> FormulaError:
     text = deparse(chain)
-    if operator == "~":
-        return FormulaError(f"{text} has a second ~. A formula has one.")
     if operator != "|" or chain.steps[-1][0] != "|":
         return FormulaError(f"{operator} does not join terms. To compute it, write I({text}).")
     left = Chain(chain.first, chain.steps[:-1])

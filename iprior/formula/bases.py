@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -57,34 +58,33 @@ def _hinge_columns(knots: Array, powers: range, x: Any) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Harmonics:
-    """Of the columns sin 1, cos 1, sin 2, ..., those that are `kept`."""
+    """Each of `waves` is np.cos or np.sin, and its number of cycles in a period."""
 
     period: float
-    kept: Array
+    waves: list[tuple[np.ufunc, int]]
 
     @property
     def suffixes(self) -> list[str]:
-        return [f"{('sin', 'cos')[k % 2]}{k // 2 + 1}" for k in np.flatnonzero(self.kept)]
+        return [f"{wave.__name__}{cycles}" for wave, cycles in self.waves]
 
     def __call__(self, x: Any) -> Array:
         phase = np.remainder(one_column(x), self.period) * (2 * np.pi / self.period)
-        waves = [(np.sin, np.cos)[k % 2]((k // 2 + 1) * phase) for k in np.flatnonzero(self.kept)]
-        return np.array(waves).T
+        return np.array([wave(cycles * phase) for wave, cycles in self.waves]).T
 
 
 def harmonic(x: Any, order: Any, period: Any) -> Transform:
-    """The sine and cosine of 2 pi k x / period, for k from 1 to `order`."""
-    x, n_columns, length = one_column(x), 2 * count("order", order, 1), finite(period)
+    """The cosines, then the sines, of 2 pi k x / period, for k from 1 to `order`."""
+    x, order, length = one_column(x), count("order", order, 1), finite(period)
     if length.ndim or length <= 0:
         raise FormulaError("period must be one positive number.")
-    check_basis(len(x), n_columns)
-    waves = Harmonics(float(length), np.ones(n_columns, dtype=bool))(x)
+    check_basis(len(x), 2 * order)
+    waves = [(wave, k) for wave in (np.cos, np.sin) for k in range(1, order + 1)]
+    heights = np.abs(Harmonics(float(length), waves)(x)).max(axis=0)
     # A wave sampled only at its zeros is rounding error, which would be fitted as if it were data.
-    noise = 8 * np.pi * n_columns * np.finfo(float).eps * max(1, np.abs(x).max() / length)
-    kept = np.abs(waves).max(axis=0) > noise
-    if not kept.any():
+    noise = 16 * np.pi * order * np.finfo(float).eps * max(1, np.abs(x).max() / length)
+    if heights.max() <= noise:
         raise DataError("the period is too short for the size of x. Subtract an origin from x.")
-    return Harmonics(float(length), kept)
+    return Harmonics(float(length), list(compress(waves, heights > noise)))
 
 
 def poly(x: Any, degree: Any = 1, *, raw: Any = False) -> Transform:

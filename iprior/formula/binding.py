@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from iprior.arrays import Categorical
+from iprior.arrays import Categorical, frozen
 from iprior.errors import DataError, FormulaError, suggest
 from iprior.formula.columns import read_column
 from iprior.formula.functions import BUILT_IN, CONSTANTS, KERNELS, LEARNERS
@@ -127,9 +127,9 @@ def _constant(name: str, value: Any) -> Any:
         return value.item() if isinstance(value, np.generic) else _by_value(name, value).load()
     array = np.array(value, dtype=object if isinstance(value, list | tuple) else None)
     if array.ndim != 1:
-        return array
+        return frozen(array)
     values = read_column(name, array).values
-    return array if isinstance(values, Categorical) else values
+    return frozen(array if isinstance(values, Categorical) else values)
 
 
 def _by_value(name: str, value: Any) -> CallersFunction:

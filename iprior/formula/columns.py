@@ -45,10 +45,10 @@ def read_column(name: str, raw: Any) -> Column:
     dtype = raw.dtype
     if raw.ndim == 2:
         return _matrix(name, raw)
-    if isinstance(raw, np.ndarray) and dtype.kind in "iub":
-        return Column("logical values" if dtype.kind == "b" else "numbers", raw, None)
     if isinstance(raw, np.ndarray) and dtype.kind == "f":
         return _floats("numbers", raw.astype(float, copy=False))
+    if isinstance(raw, np.ndarray) and dtype.kind in "iub":
+        return Column("logical values" if dtype.kind == "b" else "numbers", raw, None)
     if isinstance(dtype, pd.CategoricalDtype):
         labels = Categorical(raw.codes, tuple(raw.categories.tolist()))
         return Column("categories", labels, _any(raw.codes < 0))
@@ -69,7 +69,7 @@ def read_column(name: str, raw: Any) -> Column:
 
 
 def _any(missing: Array) -> Array | None:
-    return missing if missing.any() else None
+    return missing if np.count_nonzero(missing) else None
 
 
 def _floats(kind: Kind, values: Array) -> Column:

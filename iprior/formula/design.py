@@ -132,6 +132,9 @@ def _check_size(n_rows: int, n_columns: int) -> None:
 
 def _fill(columns: Array, term: tuple[Part, ...], rows: Rows) -> None:
     """Write one term into its zeroed `columns`, shape (width, n), touching only its non-zeros."""
+    if len(term) == 1 and isinstance(alone := rows.variables[term[0].label], Numeric):
+        columns[:] = alone.values.T
+        return
     # The products of the numeric columns, and how far along the term each of them lies.
     values, shifts = None, np.zeros(1, dtype=np.intp)
     cell, present, stride = None, None, 1

@@ -14,9 +14,9 @@ from iprior.formula.binding import Expression
 from iprior.formula.columns import read_column, select
 from iprior.formula.functions import LEARNERS, OPERATORS, ROW_WISE, SUMMARIES
 from iprior.formula.source import Unusable, has_length, snapshot
-from iprior.formula.tree import Call, Chain, Literal, Name, Node, deparse, walk
+from iprior.formula.tree import Call, Chain, Literal, Name, Node, children, deparse
 
-_PROBED_ROWS = 3
+_PROBES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +54,8 @@ class Evaluator:
             case Name(name):
                 constants = self.expression.constants
                 return constants[name] if name in constants else self.inputs[name]
-            case Chain(first, steps):
-                result = self.value(first)
-                for operator, operand in steps:
-                    right = self.value(operand)
-                    if operator not in ("%in%", ":"):
-                        self._check_lengths(result, right)
-                    result = self.attempt(OPERATORS[operator], result, right)
-                return result
+            case Chain():
+                return self._chain(node)
             case Call():
                 return self._call(node)
         raise AssertionError(node)
@@ -79,19 +73,42 @@ class Evaluator:
                 f"{label} cannot be evaluated: {error}. Check its arguments."
             ) from error
 
-    def has_rows(self, value: Any) -> bool:
-        if isinstance(value, Categorical):
-            return len(value.codes) == self.n_rows
-        return isinstance(value, np.ndarray) and value.ndim > 0 and len(value) == self.n_rows
+    def is_column(self, node: Node, value: Any) -> bool:
+        """Say whether `node` has a value for each row, and is not by chance of that length."""
+        values = value.codes if isinstance(value, Categorical) else value
+        return np.shape(values)[:1] == (self.n_rows,) and self._varies(node)
 
-    def _check_lengths(self, *values: Any) -> None:
-        """R would recycle a short vector along a column, which no new data could follow."""
-        lengths = {len(v) for v in values if isinstance(v, np.ndarray) and v.ndim == 1} - {1}
-        if len(lengths) > 1:
+    def _varies(self, node: Node) -> bool:
+        if isinstance(node, Name):
+            return node.text not in self.expression.constants
+        remembered = isinstance(node, Call) and isinstance(self.state.get(node), Remembered)
+        return not remembered and any(map(self._varies, children(node)))
+
+    def _refuse_recycling(self, operands: list[tuple[bool, Any]]) -> None:
+        """R would repeat a fixed vector along a column, which no new data could follow."""
+        sizes = [
+            np.size(getattr(value, "codes", value)) for varies, value in operands if not varies
+        ]
+        if len(sizes) < len(operands) and (odd := set(sizes) - {1}):
             raise DataError(
-                f"{self.expression.label} combines {min(lengths):,} values with {max(lengths):,}. "
-                "Give one value, or one for each row of the data."
+                f"{self.expression.label} combines a column with {min(odd):,} values. "
+                "Give one value, or a column with a value for each row of the data."
             )
+
+    def _chain(self, chain: Chain) -> Any:
+        result, left_varies = self.value(chain.first), self._varies(chain.first)
+        for operator, operand in chain.steps:
+            right, right_varies = self.value(operand), self._varies(operand)
+            if operator != "%in%":
+                self._refuse_recycling([(left_varies, result), (right_varies, right)])
+            elif right_varies:
+                raise FormulaError(
+                    f"In {self.expression.label}, %in% needs fixed values, such as c(1, 2). "
+                    "Compare two columns with ==."
+                )
+            result = self.attempt(OPERATORS[operator], result, right)
+            left_varies |= right_varies
+        return result
 
     def _call(self, call: Call) -> Any:
         known = self.state.get(call) if self.state else None
@@ -112,11 +129,19 @@ class Evaluator:
             return self._callers(call, arguments, keywords)
         keywords = {_python_name(key): value for key, value in keywords.items()}
         if name in ROW_WISE:
+            varies = map(self._varies, children(call))
+            self._refuse_recycling(
+                list(zip(varies, (*arguments, *keywords.values()), strict=False))
+            )
             return self.attempt(ROW_WISE[name], *arguments, **keywords)
         if name in SUMMARIES:
             self.state[call] = Remembered(self.attempt(SUMMARIES[name], *arguments, **keywords))
             return self.state[call].value
-        if name not in LEARNERS or not arguments or not self.has_rows(arguments[0]):
+        if (
+            name not in LEARNERS
+            or not arguments
+            or not self.is_column(call.arguments[0], arguments[0])
+        ):
             raise FormulaError(f"In {self.expression.label}, {name}() must start with a column.")
         self.state[call] = self.attempt(LEARNERS[name], *arguments, **keywords)
         return self.attempt(self.state[call], arguments[0])
@@ -127,9 +152,8 @@ class Evaluator:
             raise FormulaError(
                 f"{call.function} takes {function.nin} argument(s). Remove the rest."
             )
-        nodes = (*call.arguments, *(node for _, node in call.keywords))
         values = (*arguments, *keywords.values())
-        by_row = [self.has_rows(v) and self._varies(n) for n, v in zip(nodes, values, strict=True)]
+        by_row = list(map(self.is_column, children(call), values))
 
         def on(rows: slice) -> Any:
             given = [
@@ -141,20 +165,13 @@ class Evaluator:
 
         result = self.attempt(on, slice(None))
         if self.learning:
-            if not (any(by_row) and self.has_rows(result)):
+            if not (any(by_row) and self.is_column(call, result)):
                 self.state[call] = Remembered(result)
             elif not _is_row_wise(on, result, self.n_rows):
                 self.state[call] = AcrossRows()
         elif self.n_rows == 1 and np.isscalar(result):
             return np.array([result])
         return result
-
-    def _varies(self, node: Node) -> bool:
-        """Say whether `node` has a value for each row, and is not by chance of that length."""
-        if isinstance(self.state.get(node), Remembered):
-            return False
-        constants = self.expression.constants
-        return any(isinstance(part, Name) and part.text not in constants for part in walk(node))
 
 
 def _python_name(keyword: str) -> str:
@@ -182,9 +199,10 @@ def _from_caller(result: Any) -> Any:
 
 
 def _is_row_wise(on: Callable[[slice], Any], whole: Any, n_rows: int) -> bool:
-    """Try the function on a few rows without the others."""
-    for start in (0, n_rows // 2, max(n_rows - _PROBED_ROWS, 0)):
-        rows = slice(start, start + min(_PROBED_ROWS, max(n_rows - 1, 1)))
+    """Try the function on pairs of rows without the others."""
+    size = min(2, n_rows - 1)
+    for start in set(np.linspace(0, n_rows - size, _PROBES, dtype=int)):
+        rows = slice(start, start + size)
         try:
             with np.errstate(all="ignore"):
                 part, expected = _for_caller(on(rows)), _for_caller(select(whole, rows))

@@ -84,10 +84,10 @@ class ModelFrame:
     def extras(self) -> dict[str, Variable]:
         return {name: encoder.variable for name, encoder in self.extra_encoders.items()}
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         """The rows used."""
-        complete = np.ones(self.nobs, dtype=bool)
+        complete = frozen(np.ones(self.nobs, dtype=bool))
         return Rows(self.index, complete, self.variables, self.offset, self.response)
 
     def columns(self, label: str) -> tuple[str, ...]:

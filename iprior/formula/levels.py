@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from iprior.errors import DataError, suggest, warn
 from iprior.formula.columns import reordered
 
 _WHOLE = re.compile(r"-?\d+")
+_FLOAT = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _DIGITS = r"(?:\d[\d.,'’_\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"\s*['(]?[-+−–]?[$€£¥]?\s*[-−]?{_DIGITS}\s*[%$€£¥]?\)?\s*")
 _QUANTITY = re.compile(rf"\s*[-+−]?{_DIGITS}\s*[^\d\s]{{1,6}}\s*")
@@ -56,7 +57,7 @@ def refuse_misread(label: str, text: Categorical) -> None:
     if 2 * len(numbers) > len(sample) or measured:
         odd = [level for level in levels if not _WHOLE.fullmatch(level)]
         if odd:
-            culprit = next((level for level in odd if not _is_float(level)), odd[0])
+            culprit = least_numeric(odd)
             raise DataError(
                 f"{label} holds numbers as text, such as {culprit!r}. Convert it to numbers (see "
                 f"decimal=, thousands= and na_values= of pandas.read_csv), {instead}"
@@ -68,8 +69,9 @@ def refuse_misread(label: str, text: Categorical) -> None:
         )
 
 
-def _is_float(text: str) -> bool:
-    return re.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", text) is not None
+def least_numeric(levels: Sequence[Any]) -> Any:
+    """Return the label to show as the reason why a column is not numbers."""
+    return next((level for level in levels if not _FLOAT.fullmatch(str(level))), levels[0])
 
 
 def warn_of_lookalikes(label: str, levels: tuple[Any, ...]) -> None:

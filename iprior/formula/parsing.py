@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from iprior.errors import FormulaError, suggest
-from iprior.formula.algebra import Terms, expand
+from iprior.formula.algebra import Expansion, Terms, expand
 from iprior.formula.binding import Expression, bind, caller_environment
 from iprior.formula.functions import KERNELS
 from iprior.formula.source import Source
@@ -19,6 +19,7 @@ from iprior.formula.tree import (
     Name,
     Node,
     deparse,
+    has_dot,
     is_call,
     name_label,
     walk,
@@ -74,45 +75,59 @@ def parse(text: str, source: Source, previous: Formula | None = None) -> Formula
     left, right = _sides(f".{text}" if previous and text.lstrip().startswith("~") else text)
     env = caller_environment()
     response = _response(left, source, env, previous)
-    has_dot = any(isinstance(node, Dot) for node in walk(right))
-    columns = {
-        name_label(name): name for name in source.columns if has_dot and name not in response.inputs
-    }
     if previous is None:
-        expansion = expand(right, tuple((label,) for label in columns), True)
+        unused = [name for name in source.columns if name not in response.inputs]
+        columns = {name_label(name): name for name in unused} if has_dot(right) else {}
+        expansion = expand(right, tuple((label,) for label in columns))
+        known = {label: Expression(label, Name(name), (name,)) for label, name in columns.items()}
     else:
-        old = (*previous.terms, *((label,) for label in previous.offsets))
-        expansion = expand(right, old, previous.intercept or not has_dot)
+        expansion, known = expand(right, previous.terms), dict(previous.expressions)
+    expressions = _factors(expansion, known, response, source, env)
 
-    known = {} if previous is None else dict(previous.expressions)
-    kept = [known[label] for term in expansion.terms for label in term if label in known]
-    taken = {name for expression in (response, *kept) for name in expression.inputs}
-    written = {
-        label: _with_ranges(node, source, response) for label, node in expansion.written.items()
-    }
-    taken |= {n.text for node in written.values() for n in walk(node) if isinstance(n, Name)}
-    labels = dict.fromkeys(label for term in expansion.terms for label in term)
-    for label, node in written.items():
-        if label in labels or label not in known:
-            known[label] = bind(label, _with_rest(label, node, source, taken), source, env)
-    expressions = {
-        label: known.get(label) or bind(label, Name(columns[label]), source, env)
-        for label in labels
-    }
-    if response.label in expressions:
-        raise FormulaError(f"{response.label} is on both sides. Remove it from the right side.")
-
-    offsets = tuple(label for label in labels if is_call(expressions[label].node, "offset"))
-    terms = tuple(term for term in expansion.terms if not (len(term) == 1 and term[0] in offsets))
-    expressions[response.label] = response
-    shown = " ".join(line.strip() for line in text.strip().splitlines())
-    formula = Formula(shown, response.label, terms, expansion.intercept, offsets, expressions)
+    offsets = [label for label, e in expressions.items() if is_call(e.node, "offset")]
+    terms = tuple(term for term in expansion.terms if len(term) > 1 or term[0] not in offsets)
+    intercept = expansion.intercept
+    if previous is not None and expansion.has_dot:
+        kept = [label for label in previous.offsets if label not in expansion.written]
+        offsets, expressions = kept + offsets, expressions | {k: known[k] for k in kept}
+        intercept = previous.intercept if intercept is None else intercept
+    formula = Formula(
+        " ".join(line.strip() for line in text.strip().splitlines()),
+        response.label,
+        terms,
+        intercept is not False,
+        tuple(offsets),
+        expressions | {response.label: response},
+    )
     for label in set(offsets).intersection(formula.factors):
         raise FormulaError(f"{label} cannot be part of an interaction. Add it with +.")
-    for label in written.keys() - labels - set(previous.offsets if previous else ()):
-        if is_call(written[label], "offset"):
-            raise FormulaError(f"{label} cannot be subtracted. Write + offset(-x).")
     return formula if previous is None else formula.with_terms(terms)
+
+
+def _factors(
+    expansion: Expansion,
+    known: Mapping[str, Expression],
+    response: Expression,
+    source: Source,
+    env: Mapping[str, Any],
+) -> dict[str, Expression]:
+    """Define each label in the terms. Those that the text does not spell out are `known`."""
+    labels = dict.fromkeys(label for term in expansion.terms for label in term)
+    if response.label in labels:
+        raise FormulaError(f"{response.label} is on both sides. Remove it from the right side.")
+    written = {k: _with_ranges(node, source, response) for k, node in expansion.written.items()}
+    taken = {
+        part.text for node in written.values() for part in walk(node) if isinstance(part, Name)
+    }
+    taken.update(response.inputs, *(known[k].inputs for k in labels if k not in written))
+    bound = {}
+    for label, node in written.items():
+        if label not in labels and label in known:
+            continue
+        if label not in labels and is_call(node, "offset"):
+            raise FormulaError(f"{label} cannot be subtracted. Write + offset(-x).")
+        bound[label] = bind(label, _with_rest(label, node, source, taken), source, env)
+    return {label: bound.get(label) or known[label] for label in labels}
 
 
 def _sides(text: str) -> tuple[Node, Node]:
@@ -132,7 +147,7 @@ def _response(
 ) -> Expression:
     if is_call(left, *KERNELS, "offset"):
         raise FormulaError(f"{deparse(left)} is a term. Move it to the right of ~.")
-    if previous is None or not any(isinstance(node, Dot) for node in walk(left)):
+    if previous is None or not has_dot(left):
         return bind(deparse(left), left, source, env)
     old = previous.expressions[previous.response]
     if isinstance(left, Dot):
@@ -164,7 +179,7 @@ def _bound_together(names: Iterable[str]) -> Call:
 
 def _with_rest(label: str, node: Node, source: Source, taken: set[str]) -> Node:
     """Write out a ``.`` inside a call: every column that the formula does not name."""
-    if not any(isinstance(part, Dot) for part in walk(node)):
+    if not has_dot(node):
         return node
     rest = _bound_together(name for name in source.columns if name not in taken)
     if not rest.arguments:

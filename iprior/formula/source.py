@@ -12,6 +12,9 @@ import pandas as pd
 from iprior.arrays import Array, frozen
 from iprior.errors import DataError, suggest
 
+# From this many columns, one copy of all the floats is cheaper than a Series for each.
+_WIDE = 30
+
 
 @dataclass(frozen=True, eq=False)
 class Unusable:
@@ -45,7 +48,7 @@ class Source:
         if isinstance(data, Source):
             return data
         if isinstance(data, pd.DataFrame):
-            items, labels = list(data.items()), data.index
+            items, labels = _pandas_items(data), data.index
         elif isinstance(data, Mapping):
             items, labels = _dict_items(data)
         else:
@@ -56,7 +59,7 @@ class Source:
             columns[name] = (
                 Unusable("stands twice in the data. Rename one of the two.")
                 if name in columns
-                else snapshot(values)
+                else values
             )
         return cls(columns, labels.copy(deep=True), uuid4())
 
@@ -156,6 +159,16 @@ def _from_narwhals(series: Any) -> Any:
     return snapshot(series.to_list())
 
 
+def _pandas_items(data: pd.DataFrame) -> list[tuple[Any, Any]]:
+    if data.shape[1] < _WIDE:
+        return [(name, snapshot(column)) for name, column in data.items()]
+    is_float = data.dtypes.to_numpy() == np.dtype(float)
+    floats = iter(frozen(np.array(data.loc[:, is_float].to_numpy(), order="F")).T)
+    others = (snapshot(column) for _, column in data.loc[:, ~is_float].items())
+    names = zip(data.columns.tolist(), is_float.tolist(), strict=True)
+    return [(name, next(floats if in_block else others)) for name, in_block in names]
+
+
 def _table_items(data: Any) -> tuple[list[tuple[Any, Any]], pd.Index]:
     table = nw.from_native(data, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
@@ -163,7 +176,7 @@ def _table_items(data: Any) -> tuple[list[tuple[Any, Any]], pd.Index]:
             f"The data are a {type(data).__name__}. Give a pandas, polars or Arrow table, or a "
             "dict of arrays such as {'x': [1, 2]}."
         )
-    return [(s.name, s.to_native()) for s in table.iter_columns()], pd.RangeIndex(len(table))
+    return [(s.name, _from_narwhals(s)) for s in table.iter_columns()], pd.RangeIndex(len(table))
 
 
 def _dict_items(data: Mapping[Any, Any]) -> tuple[list[tuple[Any, Any]], pd.Index]:
@@ -180,7 +193,7 @@ def _dict_items(data: Mapping[Any, Any]) -> tuple[list[tuple[Any, Any]], pd.Inde
     labels = next(iter(indexes.values()), pd.RangeIndex(count))
     for name, index in indexes.items():
         _check_order(repr(name), index, labels)
-    return [(k, v if k in lengths else [v] * count) for k, v in data.items()], labels
+    return [(k, snapshot(v if k in lengths else [v] * count)) for k, v in data.items()], labels
 
 
 def has_length(value: Any) -> bool:

@@ -69,6 +69,10 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
+def has_dot(node: Node) -> bool:
+    return any(isinstance(part, Dot) for part in walk(node))
+
+
 def is_call(node: Node, *functions: str) -> bool:
     return isinstance(node, Call) and node.function in functions
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from iprior.arrays import Array, Categorical
 from iprior.errors import DataError, FormulaError, TooLargeError
+from iprior.formula.levels import least_numeric
 
 MAX_BASIS_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
@@ -20,7 +21,7 @@ def numbers(values: Any) -> Array:
     if isinstance(values, Categorical):
         raise DataError(
             f"numbers are needed, but a column holds labels such as "
-            f"{values.levels[values.codes[0]]!r}. Convert it to numbers."
+            f"{least_numeric(values.levels)!r}. Convert it to numbers."
         )
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":

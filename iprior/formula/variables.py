@@ -48,8 +48,12 @@ class Encoder:
 
     @classmethod
     def learn(cls, expression: Expression, batch: Batch) -> "Encoder":
+        node, label, kernel = expression.node, expression.label, None
+        plain = batch.inputs.get(node.text) if isinstance(node, Name) else None
+        if isinstance(plain, np.ndarray) and plain.ndim == 1 and plain.dtype.kind != "b":
+            # Wide data have thousands of these, and there is nothing to evaluate.
+            return cls(expression, {}, _numeric(label, plain, (label,), batch), None)
         evaluator = Evaluator(expression, batch.inputs, len(batch.index))
-        node, kernel = expression.node, None
         variable = _variable(evaluator, batch)
         if isinstance(variable, Categorical):
             variable = _frozen_labels(without_unused(variable))
@@ -141,7 +145,7 @@ def _parts(node: Any) -> list[Node]:
 def _column(evaluator: Evaluator, node: Node) -> Any:
     value = evaluator.value(node)
     numeric = isinstance(value, np.ndarray) and value.ndim <= 2 and value.dtype.kind in "fiub"
-    if not evaluator.has_rows(value) or not (numeric or isinstance(value, Categorical)):
+    if not (numeric or isinstance(value, Categorical)) or not evaluator.is_column(node, value):
         label = evaluator.expression.label
         remedy = (
             "Make it depend on a column."
@@ -161,7 +165,7 @@ def _names(label: str, value: Array, state: dict[Node, Any], node: Node) -> tupl
 
 def _numeric(label: str, value: Array, names: tuple[str, ...], batch: Batch) -> Numeric:
     values = value.astype(float, copy=False).reshape(len(value), -1)
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         row, column = np.argwhere(~np.isfinite(values))[0]
         fault = "undefined" if np.isnan(values[row, column]) else "infinite"
         where = label if names[column].startswith(label) else f"{names[column]} in {label}"
