@@ -150,6 +150,7 @@ def test_simulations_have_the_mean_and_spread_of_predictions(fit, kind):
         assert_allclose(draws.std(axis=1), fit.sigma * np.sqrt(variances), rtol=0.1)
 
 
+@pytest.mark.filterwarnings("error")
 def test_every_report_renders(fit):
     reports = [
         fit.summary(),
@@ -204,6 +205,14 @@ def test_nothing_that_a_user_holds_can_change_a_fit(kind):
             setattr(fit, name, 0)
 
 
+def test_fitting_and_predicting_need_neither_leverage_nor_covariance(fit, kind, monkeypatch):
+    for hook in ("_leverage", "_loo_errors", "_covariance"):
+        monkeypatch.setattr(type(fit), hook, property(lambda self: pytest.fail("not lazy")))
+    fresh = make_fit(kind)
+    assert fresh.params.equals(fit.params) and fresh.rmse == fit.rmse
+    assert fresh.predict(DATA).equals(fit.predict(DATA))
+
+
 def test_a_pickle_loads_in_its_own_version_only(fit, monkeypatch):
     saved = pickle.dumps(fit)
     loaded = pickle.loads(saved)
@@ -212,6 +221,12 @@ def test_a_pickle_loads_in_its_own_version_only(fit, monkeypatch):
     monkeypatch.setattr(versioned, "__version__", "99")
     with pytest.raises(ipr.IpriorError, match="saved by iprior"):
         pickle.loads(saved)
+
+
+def test_a_pickle_holds_no_column_that_the_model_does_not_use(kind):
+    fit = make_fit(kind, DATA.assign(patient="Ada Lovelace"))
+    assert b"Lovelace" not in pickle.dumps(fit)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).update().params, fit.params)
 
 
 def test_bad_arguments_are_refused(fit, kind):

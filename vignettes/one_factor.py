@@ -18,10 +18,10 @@ six = ipr.factor_model(children, ["x1", "x2", "x3", "x4", "x5", "x6"])
 print(six.summary(), end="\n\n")
 six.summary().save(output / "one_factor.md")
 
-# The verbal tests alone. Once centred, they are near enough to one scale for the restricted
-# form: one mean, one loading and one unique variance.
+# The verbal tests alone. Shifted to one mean, they are near enough to one scale for the
+# restricted form: one mean, one loading and one unique variance.
 verbal = children[["x4", "x5", "x6"]]
-verbal = verbal - verbal.mean()
+verbal = verbal - verbal.mean() + verbal.mean(axis=None)
 restricted = ipr.factor_model(verbal, list(verbal), restricted=True)
 print(restricted.summary(), end="\n\n")
 

@@ -171,7 +171,7 @@ class Fit(FormulaFit):
         source = None if new is None else Source.of(new)
         rows = self.frame.rows if source is None else self._encode(source, **options)
         if interval is None:
-            return with_gaps(rows, {"fit": self._predicted(rows, **options)})["fit"]
+            return self._predictions(rows, **options)
         mean = se = np.empty(0)
         if rows.complete.any():
             mean, se = self._moments(rows, **options)
@@ -252,6 +252,9 @@ class Fit(FormulaFit):
         if not rows.complete.any():
             return np.empty(0)
         return _plus_offset(self._mean(rows, **options), rows)
+
+    def _predictions(self, rows: Rows, **options: Any) -> pd.Series:
+        return with_gaps(rows, {"fit": self._predicted(rows, **options)})["fit"]
 
     def _accuracy(self) -> dict[str, float]:
         return {"sigma": self.sigma, "rmse": self.rmse, "loo_rmse": self.loo_rmse}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -75,6 +75,10 @@ class FormulaFit(Estimated):
     @abstractmethod
     def _accuracy(self) -> dict[str, float]:
         """Return the errors on the rows fitted, by name, for `glance` and `compare`."""
+
+    @abstractmethod
+    def _predictions(self, rows: Rows, **options: Any) -> pd.Series | pd.DataFrame:
+        """Return what `predict` gives by default, for `rows` that are already encoded."""
 
     @abstractmethod
     def _losses(self, rows: Rows, **options: Any) -> dict[str, Loss]:
@@ -157,6 +161,14 @@ class FormulaFit(Estimated):
         facts = Report(Paragraph(figures, criterion, warning)).to_text().replace("\n", ", ")
         formula = self.formula if len(self.formula) <= 80 else f"{self.formula[:76]} ..."
         return f"<{self.title}: {formula}; {facts}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spec": self._lean_spec}
+
+    @property
+    def _lean_spec(self) -> Specification[Any]:
+        """The specification to send elsewhere: without the columns that the model does not use."""
+        return replace(self.spec, source=self.frame.source)
 
     def _by_row(self, values: Array, name: str) -> pd.Series:
         """Label a value for each row used."""

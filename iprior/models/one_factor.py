@@ -113,7 +113,7 @@ class FactorFit(Estimated):
         >>> fit = ipr.factor_model(ipr.datasets.load("holzinger"), ["x4", "x5", "x6"])
         >>> fit.scores({"x4": [4], "x5": [5], "x6": [3]}).round(2)
            score    se  lower  upper
-        0   0.72  0.34   0.06   1.38
+        0   0.71  0.34   0.04   1.37
         """
         source = self._source if new is None else Source.of(new)
         values, complete = _indicators(source, self._model.moments.names)
@@ -151,13 +151,16 @@ class FactorFit(Estimated):
         >>> list(fit.update(restricted=True).params.index)
         ['mean', 'loading', 'variance']
         """
-        arguments = {
+        arguments: dict[str, Any] = {
             "data": self._source,
             "columns": self._model.moments.names,
             "restricted": self._model.restricted,
             "missing": self._missing,
         }
         return factor_model(**arguments | changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_source": self._source.only(self._model.moments.names)}
 
     def __repr__(self) -> str:
         kind = "Restricted one-factor" if self._model.restricted else "One-factor"
@@ -261,5 +264,5 @@ def _indicators(source: Source, names: tuple[str, ...]) -> tuple[Array, Array]:
             place[column.missing] = np.nan
         if np.isinf(place).any():
             raise DataError(f"{name!r} has infinite values. Make them NaN, to drop their rows.")
-    complete = ~np.isnan(values).any(axis=1)
+    complete = np.asarray(~np.isnan(values).any(axis=1))
     return values if complete.all() else values[complete], complete

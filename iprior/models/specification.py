@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from iprior.arrays import Array
+from iprior.errors import OptionError
 from iprior.formula import Formula, Source, parse
 from iprior.models.arguments import check_options
 
@@ -45,7 +46,12 @@ class Specification(Generic[FitT]):
 
 def _private(options: Mapping[str, Any]) -> dict[str, Any]:
     """A refit must not see what the caller has since done to an array of weights."""
-    return deepcopy(dict(options))
+    try:
+        return deepcopy(dict(options))
+    except TypeError as error:
+        raise OptionError(
+            f"An option cannot be kept for refitting ({error}). Give a list or an array."
+        ) from None
 
 
 def specify(

@@ -10,7 +10,7 @@ class Versioned:
     """A fit's insides change between versions, so an old pickle could give wrong numbers."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _blank, (type(self), __version__), vars(self)
+        return _blank, (type(self), __version__), self.__getstate__()
 
 
 def _blank(cls: type, version: str) -> Any:

@@ -63,12 +63,13 @@ def _about(models: pd.Index, template: str) -> Line | None:
 def _caveats(table: pd.DataFrame) -> list[Line | None]:
     notes = [
         _about(
-            table.index[table["delta"].isna()], "Not ranked, as the criterion is undefined: {}."
+            table.index[table["delta"].isna()],
+            "Not ranked, as the criterion is undefined (judge by the errors): {}.",
         ),
         _about(table.index[~table["converged"]], "Did not converge: {}."),
     ]
     if "loo_rmse" in table:
-        undefined = "LOO RMSE is undefined where the other rows cannot predict a row: {}."
+        undefined = "No LOO RMSE, as some row cannot be left out on its own: {}."
         notes.append(_about(table.index[table["loo_rmse"].isna()], undefined))
     return notes
 

@@ -134,7 +134,7 @@ def _test(small: FormulaFit, large: FormulaFit) -> dict[str, float]:
 
 def _kernels(fit: Any) -> PrintedFrame:
     rows = {row.kernel.label: {"edf": row.edf, **row.test._asdict()} for row in fit._kernel_rows}
-    notes, terms = [], fit.frame.formula.terms
+    notes, terms = [] if rows else ["It has no kernel to test."], fit.frame.formula.terms
     main_effects = [term for term in terms if len(term) == 1]
     if 0 < len(main_effects) < len(terms):
         spec, large = common_rows(fit), fit

@@ -14,6 +14,8 @@ from iprior.report.comparison_summary import comparison_report
 from iprior.selection.printed import PrintedFrame
 from iprior.selection.rows import check_comparable
 
+TIE = 1e-11  # criteria that differ by this share are one number, rounded in two ways
+
 
 def compare(
     fits: Mapping[Any, FormulaFit] | Sequence[FormulaFit], test: Any = None
@@ -72,6 +74,7 @@ def differences(criterion: pd.Series) -> dict[str, pd.Series]:
     """Return `delta` and Akaike's `weight`. A model that interpolates its data has neither."""
     finite = criterion.where(np.isfinite(criterion))
     delta = finite - finite.min()
+    delta = delta.mask(delta <= TIE * finite.abs(), 0.0)
     support = np.exp(-delta / 2)
     return {"delta": delta, "weight": support / support.sum()}
 

@@ -123,7 +123,7 @@ def cross_validate(
     check_count("folds", folds, least=2)
     fold_of = _assign(fit, folds, groups, generator(seed))
     positions = fit.frame.positions
-    work = partial(_hold_out, fit.spec, positions, fold_of)
+    work = partial(_hold_out, fit._lean_spec, positions, fold_of)
     predictions, losses = zip(*run_jobs(work, range(folds), n_jobs), strict=True)
     back = np.argsort(np.argsort(fold_of, kind="stable"))
     pooled = {
@@ -174,9 +174,9 @@ def _hold_out(
         fit = spec.on_rows(positions[fold_of != fold]).fit()
         options = {name: True for name in fit._predict_options if name == "allow_new_levels"}
         rows = fit._encode(held_out, with_response=True, **options)
-        return fit.predict(held_out, **options), fit._losses(rows, **options)
+        return fit._predictions(rows, **options), fit._losses(rows, **options)
     except IpriorError as error:
         raise DataError(
             f"The other rows cannot predict fold {fold + 1}. {error} "
-            "For cross-validation, merge rare levels, or leave the grouping out of the formula."
+            "It may help to use more folds, to merge rare levels, or not to model `groups`."
         ) from error

@@ -41,37 +41,34 @@ def _whitened(fit: LinearFit, values: Array) -> Array:
     return values if whitening is None else whitening.apply(values)
 
 
-def _in_rows_of(large: LinearFit, small: LinearFit, values: Array) -> Array:
-    return values[alignment(large, small)]
+def _basis(fit: LinearFit) -> Array:
+    return _whitened(fit, fit.record.basis())
 
 
-def _coordinates(large: LinearFit, columns: Array) -> tuple[Array, bool]:
-    """Return `columns` in `large`'s orthonormal basis, and whether it holds them whole."""
-    basis, columns = _whitened(large, large.record.basis()), _whitened(large, columns)
-    inside = basis.T @ columns
-    outside = np.linalg.norm(columns - basis @ inside, axis=0)
-    return inside, bool(np.all(outside <= _OUTSIDE * np.linalg.norm(columns, axis=0)))
+def _brought_to(large: LinearFit, small: LinearFit, *columns: Array) -> Array:
+    """Put columns on the rows of `small` in the order of `large`'s, and whiten them as it does."""
+    return _whitened(large, np.column_stack(columns)[alignment(large, small)])
 
 
 def linear_nested(small: LinearFit, large: LinearFit) -> bool:
     """Say whether `large` can fit whatever `small` can, however their terms are written."""
-    shift = _in_rows_of(large, small, offset_of(small.frame)) - offset_of(large.frame)
-    columns = np.column_stack([_in_rows_of(large, small, small.record.basis()), shift])
-    return errors_nested(small, large) and _coordinates(large, columns)[1]
+    if not errors_nested(small, large):
+        return False
+    shift = offset_of(small.frame) - offset_of(large.frame)[alignment(small, large)]
+    basis, columns = _basis(large), _brought_to(large, small, small.record.basis(), shift)
+    outside = np.linalg.norm(columns - basis @ (basis.T @ columns), axis=0)
+    return bool(np.all(outside <= _OUTSIDE * np.linalg.norm(columns, axis=0)))
 
 
 def _f_test(small: LinearFit, large: LinearFit, judge: LinearFit) -> tuple[float, float]:
     """Test what `large` adds to `small`, by the error variance of `judge`, which holds both."""
-    inner, outer, residuals = (
-        _coordinates(judge, _in_rows_of(judge, fit, values))[0]
-        for fit, values in (
-            (small, small.record.basis()),
-            (large, large.record.basis()),
-            (small, small.record.residuals[:, None]),
-        )
-    )
+    basis, outer = _basis(judge), np.eye(judge.rank)
+    if large is not judge:
+        outer = basis.T @ _brought_to(judge, large, large.record.basis())
+    both = basis.T @ _brought_to(judge, small, small.record.basis(), small.record.residuals)
+    inner, residuals = both[:, :-1], both[:, -1]
     added = np.linalg.svd(outer - inner @ (inner.T @ outer))[0][:, : large.rank - small.rank]
-    test = wald_test(added.T @ residuals[:, 0], added.T @ judge.record.spread, judge.df_residual)
+    test = wald_test(added.T @ residuals, added.T @ judge.record.spread, judge.df_residual)
     return test.statistic, test.p_value
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from iprior.errors import check_choice
 from iprior.formula import Formula
+from iprior.selection.compare import TIE
 
 Subset = frozenset[int]
 
@@ -11,8 +12,8 @@ Subset = frozenset[int]
 class Hierarchy:
     """Terms by their place in the formula. A term's margins are the terms that it contains."""
 
-    def __init__(self, formula: Formula, keep: str | Sequence[str]) -> None:
-        self._terms, self._intercept = formula.terms, formula.intercept
+    def __init__(self, formula: Formula, keep: str | Sequence[str], allow_empty: bool) -> None:
+        self._terms, self._allow_empty = formula.terms, allow_empty
         factors = [frozenset(term) for term in formula.terms]
         self._margins = [
             frozenset(k for k, other in enumerate(factors) if other < term) for term in factors
@@ -28,7 +29,7 @@ class Hierarchy:
         return tuple(self._terms[place] for place in sorted(subset))
 
     def is_model(self, subset: Subset) -> bool:
-        return bool(subset) or self._intercept or not self._terms
+        return bool(subset) or self._allow_empty
 
     def subsets(self, most: int) -> list[Subset] | None:
         """Return them all, or None as soon as there are more than `most`."""
@@ -55,7 +56,7 @@ def stepwise(hierarchy: Hierarchy, scores: Callable[[Iterable[Subset]], list[flo
             values = scores(steps)
             best = values.index(min(values))
             # A drop that changes nothing is taken, so that aliased terms go.
-            slack = 1e-11 * abs(values[best])
+            slack = TIE * abs(values[best])
             limit = value + slack if steps[best] < current else value - 2 * slack
             if not values[best] < limit:
                 break

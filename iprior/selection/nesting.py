@@ -32,7 +32,7 @@ def errors_nested(small: FormulaFit, large: FormulaFit) -> bool:
         mine, theirs = small.frame.extras, large.frame.extras
         return all(same_variable(mine.get(name), theirs.get(name), order) for name in names)
 
-    simple, general = small.spec.options.get("errors"), large.spec.options.get("errors")
+    simple, general = small.spec.options["errors"], large.spec.options["errors"]
     if not same("weights"):
         return False
     if simple is None:

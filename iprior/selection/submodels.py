@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 import iprior
-from iprior.errors import DataError, IpriorWarning, OptionError, TooLargeError, check_choice
+from iprior.errors import (
+    DataError,
+    FormulaError,
+    IpriorWarning,
+    OptionError,
+    TooLargeError,
+    check_choice,
+)
 from iprior.models.formula_fit import FormulaFit
 from iprior.models.named_fits import check_fit
 from iprior.models.specification import Specification
@@ -102,7 +109,7 @@ def select(
         if not hasattr(type(whole), criterion):
             raise OptionError(f"This kind of model has no {criterion}. Use criterion='aic'.")
         spec = common_rows(whole)
-        hierarchy = Hierarchy(whole.frame.formula, keep)
+        hierarchy = Hierarchy(whole.frame.formula, keep, _fits_without_terms(spec))
         figures: dict[Subset, dict[str, Any]] = {}
 
         def scores(subsets: Iterable[Subset]) -> list[float]:
@@ -118,16 +125,34 @@ def select(
             stepwise(hierarchy, scores)
         else:
             scores(every)
+    table = pd.DataFrame(figures.values()).assign(size=list(map(len, figures)))
     # Of submodels that tie, as when a term is aliased, the one with fewer terms wins.
-    value = dict(zip(figures, scores(figures), strict=True))
-    ranked = sorted(figures, key=lambda subset: (float(f"{value[subset]:.11g}"), len(subset)))
-    if np.isinf(value[ranked[0]]):
+    table = table.assign(**differences(table[criterion])).sort_values(["delta", "size"])
+    if table["delta"].isna().all():
         raise DataError(f"No submodel has a finite {criterion}. Use another criterion.")
-    table = pd.DataFrame([figures[subset] for subset in ranked]).set_index("formula")
-    gaps = differences(table[criterion])
-    table = table.assign(**({"delta": gaps["delta"]} if criterion == "loo_rmse" else gaps))
-    best = spec.with_terms(hierarchy.terms(ranked[0])).fit()
+    best = spec.with_terms(hierarchy.terms(list(figures)[table.index[0]])).fit()
+    table = table.set_index("formula")
+    _check_unranked(table["unranked_error"], best, criterion)
+    table = table.drop(columns=["size", "unranked_error"] + ["weight"] * (criterion == "loo_rmse"))
     return Selection(best, criterion, "stepwise" if every is None else "exhaustive", table)
+
+
+def _fits_without_terms(spec: Specification[Any]) -> bool:
+    """A penalised model, for one, needs a term to penalise."""
+    try:
+        spec.with_terms(()).fit()
+    except FormulaError:
+        return False
+    return True
+
+
+def _check_unranked(errors: pd.Series, best: FormulaFit, criterion: str) -> None:
+    """A submodel that interpolates has no likelihood, yet it may predict far the best."""
+    if errors.notna().any() and errors.min() < getattr(best, "loo_rmse", np.nan):
+        raise DataError(
+            f"{errors.idxmin()} passes through every row, so it has no {criterion}, and yet it "
+            "predicts better than the best submodel that has one. Use criterion='loo_rmse'."
+        )
 
 
 def common_rows(fit: FormulaFit) -> Specification[Any]:
@@ -155,4 +180,6 @@ def _figures(
     with warnings.catch_warnings(action="ignore", category=IpriorWarning):
         fit = spec.with_terms(terms).fit()
         names = ("formula", "loglik", "n_params", "edf", "aic", "bic", criterion, "converged")
-        return {name: getattr(fit, name) for name in names}
+        figures = {name: getattr(fit, name) for name in names}
+        ranked = np.isfinite(figures[criterion])
+        return figures | {"unranked_error": np.nan if ranked else getattr(fit, "loo_rmse", np.nan)}

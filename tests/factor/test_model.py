@@ -118,6 +118,10 @@ def test_incomplete_rows_are_dropped_from_the_fit_and_kept_in_new_scores():
         fit.update(missing="raise")
 
 
+def test_a_pickle_holds_only_the_indicators():
+    assert b"Lovelace" not in pickle.dumps(ipr.factor_model(TESTS.assign(name="Lovelace"), SIX))
+
+
 @pytest.mark.parametrize("restricted", [False, True])
 def test_every_report_renders(fit, restricted):
     fit = pickle.loads(pickle.dumps(fit.update(restricted=restricted)))

@@ -38,7 +38,7 @@ def test_a_mixed_set_is_ranked_by_caic_and_keeps_the_aics_apart(classical):
     blocks = str(table).split("\n\n")
     (marginal,) = (block for block in blocks if "1251.83" in block)
     assert "spline" not in marginal
-    assert "cannot predict a row: steps." in str(table)
+    assert "left out on its own: steps." in str(table)
 
 
 def test_held_out_errors_use_only_the_rows_that_every_model_can_predict(lines):

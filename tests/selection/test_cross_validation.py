@@ -10,7 +10,7 @@ import iprior as ipr
 CARS, MCYCLE, SLEEP = map(ipr.datasets.load, ("mtcars", "mcycle", "sleepstudy"))
 
 
-@pytest.mark.filterwarnings("ignore::iprior.IpriorWarning")
+@pytest.mark.filterwarnings("ignore:Some new rows lie outside")
 @pytest.mark.parametrize(
     ("model", "formula", "data"),
     [
@@ -47,6 +47,13 @@ def test_the_seed_decides_the_folds():
     fit = ipr.lm("mpg ~ wt", CARS)
     first, again, other = (ipr.cross_validate(fit, 4, seed=seed).assignment for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
+
+
+def test_strata_are_spread_evenly(monkeypatch):
+    fit = ipr.lm("mpg ~ wt", CARS)
+    monkeypatch.setattr(type(fit), "_strata", CARS["cyl"].to_numpy())
+    counts = pd.crosstab(CARS["cyl"], ipr.cross_validate(fit, 7).assignment)
+    assert np.ptp(counts, axis=1).max() == 1 == np.ptp(counts.sum())
 
 
 def test_groups_are_held_out_whole():

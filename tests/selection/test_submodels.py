@@ -59,6 +59,20 @@ def test_the_default_model_is_the_iprior():
     assert found.table["bic"].iloc[0] == pytest.approx(ipr.fit("y ~ fbm(x)", data).bic)
 
 
+def test_a_submodel_that_interpolates_does_not_lose_to_one_that_explains_nothing():
+    x = np.linspace(0, 1, 20)
+    data = {"x": x, "y": np.sin(3 * x)}
+    with pytest.raises(ipr.DataError, match="loo_rmse"):
+        ipr.select("y ~ fbm(x)", data)
+    with pytest.warns(ipr.IpriorWarning, match="interpolat"):
+        assert ipr.select("y ~ fbm(x)", data, criterion="loo_rmse").best.formula == "y ~ fbm(x)"
+
+
+@pytest.mark.parametrize("search", ["exhaustive", "stepwise"])
+def test_a_penalised_model_keeps_a_term(search):
+    assert len(ipr.select("mpg ~ wt + hp", CARS, ipr.ridge, search=search).table) == 3
+
+
 def test_bad_requests_are_refused():
     for options in (
         {"criterion": "AIC"},
@@ -66,6 +80,7 @@ def test_bad_requests_are_refused():
         {"model": "lm"},
         {"n_jobs": 0},
         {"wts": 1},
+        {"weights": (w for w in CARS["hp"])},
     ):
         with pytest.raises(ipr.OptionError):
             ipr.select("mpg ~ wt", CARS, **{"model": ipr.lm, **options})
