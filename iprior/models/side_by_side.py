@@ -131,7 +131,7 @@ def _column(name: str, fit: Any, style: Style) -> ModelColumn:
     figures |= {key: getattr(fit, key, math.nan) for key in ("r_squared", "adj_r_squared")}
     known = {key: float(value) for key, value in figures.items() if not math.isnan(value)}
     edfs, parameters = {}, {}
-    if is_iprior := hasattr(type(fit), "kernel_matrix"):
+    if is_iprior := hasattr(type(fit), "slopes"):
         tests = _term_tests(fit) if style.stars else {}
         parameters = {term: value for term, value in estimates.items() if term != INTERCEPT}
         estimates = {term: value for term, value in estimates.items() if term == INTERCEPT}

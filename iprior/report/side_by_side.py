@@ -152,11 +152,11 @@ def _remarks(
     ipriors = [model for model in models if model.is_iprior]
     shown = {term for model in ipriors for term in model.estimates if term in labels}
     if shown - {INTERCEPT}:
-        yield "I-prior slopes and their uncertainty are posterior."
+        yield "I-prior slopes are posterior means, with posterior uncertainty."
     if INTERCEPT in shown:
         yield "An I-prior's intercept is for centred terms."
     if ipriors and style.stars:
-        yield "I-prior stars test, by likelihood ratio, terms in no interaction."
+        yield "I-prior stars: likelihood-ratio tests, of terms in no interaction."
 
 
 def side_by_side(

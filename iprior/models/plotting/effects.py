@@ -145,10 +145,11 @@ def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Pa
     columns = covariates.by_term if by_term else {name: [name] for name in covariates.names}
     drawable = [t for t, names in columns.items() if len(set(names) - {*covariates.factors}) <= 2]
     wanted = [terms] if isinstance(terms, str) else list(terms or drawable[:MOST_PANELS])
-    for term in wanted or [None]:
+    for term in wanted or [""]:
         covariates.check("terms", term, drawable)
     rows = sample_rows(fit.nobs, _PARTIAL_RESIDUALS)
     panels = []
+    function: Function
     for term in wanted:
         names = columns[term]
         if by_term:

@@ -9,13 +9,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from iprior.arrays import Array
-from iprior.report.plots.page import GREY, add_legend, colour, label_axes
+from iprior.report.plots.page import GREY, REFERENCE_LINE, add_legend, colour, label_axes
 from iprior.report.plots.points import MOST_DOTS, Points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_REFERENCE = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
 _DENSITY_CELLS = 256
 
 
@@ -35,7 +34,7 @@ class ScatterPanel:
         Points(self.x, self.y).draw(ax)
         if self.slope is not None:
             centre = self.x.mean()
-            ax.axline((centre, self.slope * centre), slope=self.slope, **_REFERENCE)
+            ax.axline((centre, self.slope * centre), slope=self.slope, **REFERENCE_LINE)
         # Fitted values that are constant may still differ by rounding.
         if self.trend and np.ptp(self.x) > 1e-12 * np.abs(self.x).max():
             ax.plot(*local_mean(self.x, self.y), color=colour(1), linewidth=1.5)
@@ -77,7 +76,7 @@ class QuantilePanel:
         normal = ndtri((ranks + 1 - offset) / (count + 1 - 2 * offset))
         ax.scatter(normal, ordered[ranks], s=14, c=GREY, alpha=0.6, linewidths=0)
         low, high = np.quantile(ordered, [0.25, 0.75])
-        ax.axline((0, (low + high) / 2), slope=(high - low) / (2 * ndtri(0.75)), **_REFERENCE)
+        ax.axline((0, (low + high) / 2), slope=(high - low) / (2 * ndtri(0.75)), **REFERENCE_LINE)
         label_axes(ax, "Normal quantile", "Standardised residual", "Normal Q-Q")
 
 

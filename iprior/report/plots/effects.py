@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class CurvePanel:
         if self.points is not None:
             self.points.draw(ax)
         is_crowded = len(self.curves) > len({curve.style for curve in self.curves})
-        look: dict[str, object] = {"linewidth": 1.7}
+        look: dict[str, Any] = {"linewidth": 1.7}
         if is_crowded:
             look = {
                 "linewidth": 0.9,

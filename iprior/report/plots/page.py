@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under colour blindness, without their faint yellow.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
+REFERENCE_LINE: dict[str, Any] = {"color": "black", "linewidth": 0.8, "linestyle": "--"}
 _DASHES = ("-", "--", "-.", ":")
 
 
@@ -113,11 +114,12 @@ def show(page: Page, ax: Axes | Sequence[Axes] | None) -> Figure:
         axes = _one_each(axes, len(panels))
     for panel, each in zip(panels, axes, strict=True):
         panel.draw(each)
-    figure = axes[0].figure
+    # The figure of a subfigure is the whole one, and the whole one's is itself.
+    figure = cast("Figure", axes[0].figure.figure)
     if ax is None and page.note:
         width = int(12 * figure.get_figwidth())
         figure.suptitle(textwrap.fill(literal(page.note), width), fontsize="medium")
-    return cast("Figure", figure.figure)
+    return figure
 
 
 def _grid_shape(count: int, small: bool) -> tuple[int, int]:

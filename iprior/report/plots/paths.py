@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from iprior.arrays import Array
-from iprior.report.plots.page import PALETTE, add_legend, colour, label_axes
+from iprior.report.plots.page import PALETTE, REFERENCE_LINE, add_legend, colour, label_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ class PathPanel:
         ]
         labels = [self.names[column] for column in named]
         if self.chosen > 0:
-            lines.append(ax.axvline(self.chosen, color="black", linewidth=0.8, linestyle="--"))
+            lines.append(ax.axvline(self.chosen, **REFERENCE_LINE))
             labels.append("Penalty used")
         ax.set_xscale("log")
         add_legend(ax, lines, labels)

@@ -12,7 +12,7 @@ SCIENTIFIC = re.compile(r"e\+?(-?)0*(\d+)")
 # An interval lines up on its comma.
 _UP_TO_POINT = re.compile(r"(\[[^,]*|\D*\d*)(.*)")
 # In digits, for Computer Modern.
-_WIDTHS = {".": 0.556, ",": 0.556, ")": 0.778, "]": 0.556, "*": 0.82}
+_WIDTHS = {".": 0.556, ",": 0.556, ")": 0.778, "]": 0.556, "*": 0.82, "-": 1.556, "<": 1.556}
 _TIMES_TEN, _RAISED_DIGIT, _RAISED_MINUS = 3.66, 0.8, 1.25
 
 

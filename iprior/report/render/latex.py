@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from iprior.report.render.cells import (
     SCIENTIFIC,
     STAR_LEGEND,
+    at_point,
     lay_out,
-    on_the_point,
     right_padding,
     typeset_width,
 )
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from iprior.report.table import Column, Line, Paragraph, Table
 
 _ROWS_PER_PAGE = 40
-# The characters that fit across an article's page, in each size.
+# The digits that fit across an article's page, in each size.
 _TIGHT = r"\setlength{\tabcolsep}{4pt}"
-_SIZES = {68: "", 76: r"\small" + _TIGHT, 84: r"\footnotesize" + _TIGHT}
+_SIZES = {65: "", 74: r"\small" + _TIGHT, 80: r"\footnotesize" + _TIGHT}
 
 _GREEK = (
     r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o "
@@ -57,7 +57,6 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        "'": r"\textquotesingle{}",
         '"': r"\texttt{\char34}",
         "\t": " ",
     }
@@ -66,7 +65,7 @@ _ESCAPES = str.maketrans(
 
 def escape(text: str) -> str:
     escaped = unicodedata.normalize("NFC", text).translate(_ESCAPES)
-    return re.sub(r"([-,])(?=\1)", r"\1{}", escaped)
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)
 
 
 def _number(cell: str) -> str:
@@ -105,9 +104,21 @@ def paragraph(block: Paragraph) -> str:
     return "\\begin{flushleft}\n" + " \\\\\n".join(filter(None, lines)) + "\n\\end{flushleft}"
 
 
-def _width(column: Column) -> int:
-    cells = on_the_point(column.cells) if column.is_numeric else column.cells
-    return 2 + max(map(len, (column.header, *cells)))
+def _text_width(text: str) -> float:
+    return sum(
+        1.55 if c.isupper() or c in "mw<>%&" else 0.7 if c in "filrt .,:()[]|" else 1.05
+        for c in text
+    )
+
+
+def _width(column: Column) -> float:
+    """Estimate the width of a column and its margins, in digits."""
+    if column.is_numeric and column.cells:
+        heads, tails = zip(*map(at_point, column.cells), strict=True)
+        cells = max(map(typeset_width, heads)) + max(map(typeset_width, tails))
+    else:
+        cells = max(map(_text_width, column.cells), default=0)
+    return 2 + max(cells, _text_width(column.header))
 
 
 def _across(columns: Sequence[Column]) -> list[list[Column]]:
@@ -129,7 +140,7 @@ def _tabulars(columns: Sequence[Column], rules: Sequence[int]) -> Iterator[list[
     for position in rules:
         if position % _ROWS_PER_PAGE:
             rows[position] = "\\midrule\n" + rows[position]
-    layout = "".join({"text": "l", "stars": r"@{\,}l"}.get(c.kind, "r") for c in columns)
+    layout = "".join({"text": "l", "stars": r"@{\ }l"}.get(c.kind, "r") for c in columns)
     top = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
     for start in range(0, max(len(rows), 1), _ROWS_PER_PAGE):
         yield [*top, *rows[start : start + _ROWS_PER_PAGE], r"\bottomrule", r"\end{tabular}"]
