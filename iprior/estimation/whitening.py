@@ -4,6 +4,7 @@ The errors have covariance sigma^2 inv(S'S), and R is S scaled to abs(det R) = 1
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
@@ -71,6 +72,11 @@ class Structure:
 
     def whitening(self, theta: Array) -> Whitening:
         return _diagonal(self.log_root)
+
+    @property
+    def patterns(self) -> list[sparse.csr_array]:
+        """A few matrices, with no entries in common, of which R is a mixture at every theta."""
+        return []
 
     def variances(self, theta: Array) -> Array:
         """Return each row's error variance over sigma^2, apart from its weight."""
@@ -168,6 +174,17 @@ class Serial(Structure):
         self._pattern = sparse.csr_array((slots, cells), shape=(n, n))
         self._mean_log_root = float(self.log_root.mean())
         self._column_scale = np.exp(self.log_root - self._mean_log_root)[self._pattern.indices]
+
+    @cached_property
+    def patterns(self) -> list[sparse.csr_array]:
+        if not self.names or len(self.lags) > 2:
+            return []
+        layout = self._pattern.tocoo()
+        slots = (layout.data == slot for slot in range(1 + 2 * len(self.lags)))
+        return [
+            sparse.csr_array((self._column_scale[at], (layout.row[at], layout.col[at])), layout.shape)
+            for at in slots
+        ]
 
     def _decay(self, theta: Array) -> tuple[float, float]:
         """Return the sign and the log of the size of the correlation at a gap of `unit`."""
