@@ -22,6 +22,7 @@ from iprior.solvers.routes import Errors, Route, routes
 SOLVERS = ("auto", "exact", "basis", "diagonal", "brownian", "grouped", "lowrank")
 QUICK, AFFORDABLE, SLOWEST_RUNG = 0.4, 5.0, 90.0  # estimated seconds
 FIRST_RANK, HIGHEST_RANK = 24, MOST_KNOTS // 2
+FEW_ROWS = 10_000
 SIMPLER = "Use fewer interactions, or factors with fewer levels."
 
 Explorer = Callable[[Likelihood], Summit]
@@ -53,7 +54,9 @@ class Ladder:
 
     def route(self, expansions: tuple[Expansion, ...] | None = None) -> Route:
         errors, parameters = self.model.errors, self.parameters
-        facts = Errors(True, bool(errors.names), errors.blocks) if errors else Errors()
+        facts = (
+            Errors(True, bool(errors.names), errors.blocks, errors.patterns) if errors else Errors()
+        )
         shapes = parameters.shape_values(np.ones(parameters.size))
         found = routes(self.model.problem(expansions), shapes, facts)
         if self.choice in ("auto", "exact", "lowrank"):
@@ -139,7 +142,7 @@ class Ladder:
         It is worth more in an interaction, whose remainder is not orthogonal to the other terms.
         """
         crossed = any(len(term) > 1 and ranks.keys() & term for term in self.model.members)
-        budget = AFFORDABLE if crossed else QUICK
+        budget = AFFORDABLE if crossed else QUICK * (self.parameters.count <= FEW_ROWS)
         times = min((budget / self.route(expansions).refine_seconds()) ** 0.5, 4 if crossed else 2)
         if times < 1.5:
             return summit

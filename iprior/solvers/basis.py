@@ -10,10 +10,10 @@ from scipy import linalg
 from iprior.arrays import Array
 from iprior.kernels.blocks import chunks
 from iprior.kernels.terms import Inputs, Shapes, take
+from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import (
     Parts,
     Posterior,
-    Problem,
     Reduction,
     Solver,
     Whitener,
@@ -28,9 +28,9 @@ LARGEST_BATCHED = 40  # from here on, one LAPACK call a matrix costs nothing ext
 class Projected(Reduction):
     """Gives the diagonal solver where the terms commute, and otherwise the basis solver."""
 
-    def __init__(self, problem: Problem, whitener: Whitener, diagonalise: bool = True) -> None:
-        self.problem, self.diagonalise = problem, diagonalise
-        self.projection = project(problem, whitener)
+    def __init__(self, cross: CrossProducts, whitener: Whitener, diagonalise: bool = True) -> None:
+        self.problem, self.diagonalise = cross.problem, diagonalise
+        self.projection = project(cross.problem, whitener, cross)
 
     def solver(self, shapes: Shapes, probes: bool = False) -> Solver:
         wanted = self.problem.matrices(probes)

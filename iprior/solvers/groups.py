@@ -18,8 +18,7 @@ from iprior.kernels.blocks import chunks, times_core
 from iprior.kernels.parametric import Pearson
 from iprior.kernels.terms import Inputs, Shapes, Term, take
 from iprior.solvers import stacks
-from iprior.solvers.interface import Problem, Whitener
-from iprior.solvers.projection import whiten
+from iprior.solvers.interface import Problem, Whitener, whiten
 
 SMALL_GROUP = 64  # up to this many rows, a group's smooth is never approximated
 

@@ -159,6 +159,10 @@ class Reduction(ABC):
         return None
 
 
+def whiten(whitener: Whitener, matrix: Array | sparse.csr_array) -> Array | sparse.csr_array:
+    return matrix if whitener is None else whitener @ matrix
+
+
 def squared_norms(solved: Array) -> Array:
     """Return Re(u^H u) for stacks u of two columns, (..., r, 2)."""
     return (solved.conj().swapaxes(-1, -2) @ solved).real

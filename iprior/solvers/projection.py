@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg, sparse
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import Block, Distinct, Rows, chunks, dense, one_hot, times_core
+from iprior.kernels.blocks import Distinct, chunks, dense, one_hot, times_core
 from iprior.kernels.terms import Inputs, Shapes, Term, joint_cells, take
-from iprior.solvers.interface import Problem, Whitener
+from iprior.solvers.cross_products import CrossProducts
+from iprior.solvers.interface import Problem, Whitener, whiten
 
-QR_WORK = 2e8  # past this, cross-products are much quicker than QR, if less accurate
+QR_WORK = 4e7  # past this, cross-products are much quicker than QR, if less accurate
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,21 +88,21 @@ def basis_cells(problem: Problem) -> Distinct | None:
     return cells if cells.count <= width else None
 
 
-def project(problem: Problem, whitener: Whitener) -> Projection:
+def project(problem: Problem, whitener: Whitener, cross: CrossProducts | None = None) -> Projection:
     """Project on indicators of the distinct rows or on the terms' columns, whichever are fewer."""
     cells = basis_cells(problem)
     if cells is not None:
         return _on_cells(problem, whitener, cells)
     widths = [term.width for term in problem.terms]
     total = sum(widths)
-    by_qr = len(problem.y) * total**2 <= QR_WORK or total <= 8
-    root, sides, rest = (_by_qr if by_qr else _by_cross_products)(problem, whitener)
+    cross = cross or CrossProducts(problem)
+    work = len(problem.y) * total**2 * (30 if cross.patterns else 1)
+    if work <= QR_WORK or total <= 8:
+        root, sides, rest = _by_qr(problem, whitener)
+    else:
+        root, sides, rest = _by_cholesky(cross(whitener))
     roots = np.split(root, np.cumsum(widths)[:-1], axis=1) if widths else []
     return Projection(problem, tuple(roots), sides, rest)
-
-
-def whiten(whitener: Whitener, matrix: Array | sparse.csr_array) -> Array | sparse.csr_array:
-    return matrix if whitener is None else whitener @ matrix
 
 
 def _on_cells(problem: Problem, whitener: Whitener, cells: Distinct) -> Projection:
@@ -135,8 +135,7 @@ def _by_qr(problem: Problem, whitener: Whitener) -> tuple[Array, Array, Array]:
     return triangle[:rank, :rank], triangle[:rank, rank:], rest.T @ rest
 
 
-def _by_cross_products(problem: Problem, whitener: Whitener) -> tuple[Array, Array, Array]:
-    gram = _cross_products(problem, whitener)
+def _by_cholesky(gram: Array) -> tuple[Array, Array, Array]:
     norms = np.sqrt(np.diag(gram)[:-2])
     norms[norms == 0] = 1
     factor, pivots, rank, _ = linalg.lapack.dpstrf(
@@ -148,37 +147,3 @@ def _by_cross_products(problem: Problem, whitener: Whitener) -> tuple[Array, Arr
     root = factor[:, np.argsort(pivots)] * norms
     values, vectors = np.linalg.eigh(gram[-2:, -2:] - sides.T @ sides)
     return root, sides, (vectors * np.maximum(values, 0)) @ vectors.T
-
-
-def _cross_products(problem: Problem, whitener: Whitener) -> Array:
-    """Return Z'Z for Z = R [X_1 ... X_t 1 y], keeping sparse columns sparse."""
-    terms, sides, count = problem.terms, problem.sides, len(problem.y)
-    ends = np.cumsum([0, *(term.width for term in terms), 2])
-    spans = [np.arange(a, b) for a, b in zip(ends[:-1], ends[1:], strict=True)]
-    thin = [t for t, term in enumerate(terms) if sparse.issparse(term.columns(slice(1)).left)]
-    full = [t for t in range(len(terms)) if t not in thin]
-    places = [*(spans[t] for t in thin), np.concatenate([*(spans[t] for t in full), spans[-1]])]
-    gram = np.zeros((ends[-1], ends[-1]))
-    for piece in chunks(count, len(places[-1])):
-        rows, local = _reach(whitener, piece, count)
-        merged = np.hstack([*(terms[t].columns(rows).dense() for t in full), sides[rows]])
-        blocks = [*(terms[t].columns(rows) for t in thin), Block(merged)]
-        blocks = [Block(whiten(local, block.left), block.right) for block in blocks]
-        for i, j in combinations_with_replacement(range(len(blocks)), 2):
-            product = blocks[i].sums(blocks[j].left)
-            product = product if blocks[j].right is None else product @ blocks[j].right
-            gram[np.ix_(places[i], places[j])] += product
-            if i != j:
-                gram[np.ix_(places[j], places[i])] += product.T
-    return gram
-
-
-def _reach(whitener: Whitener, piece: slice, count: int) -> tuple[Rows, Whitener]:
-    """Return the rows that a `piece` of the whitened rows mixes, and the matrix that mixes them."""
-    if whitener is None or piece.stop - piece.start == count:
-        return piece, whitener
-    local = whitener[piece]
-    if isinstance(local, np.ndarray):
-        return slice(None), local
-    rows = np.unique(local.indices)
-    return rows, local[:, rows]

@@ -4,11 +4,12 @@ Costs are estimates in seconds on a laptop, from sizes alone: the choice never d
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.errors import TooLargeError
@@ -17,6 +18,7 @@ from iprior.kernels.smooth import Smooth
 from iprior.kernels.terms import Shapes
 from iprior.solvers.basis import Projected, mixing_weights
 from iprior.solvers.brownian import Brownian
+from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.grouped import Grouped
 from iprior.solvers.groups import Layout
 from iprior.solvers.interface import Problem, Reduction, Whitener
@@ -29,12 +31,14 @@ LARGEST_TESTED_FOR_COMMUTING = 3000
 class Errors:
     """What the choice needs to know of the error structure.
 
-    `blocks` codes the groups of rows whose errors may be correlated, if any are.
+    `blocks` codes the groups of rows whose errors may be correlated, if any are. `patterns` are as
+    for `CrossProducts`.
     """
 
     present: bool = False
     estimated: bool = False
     blocks: Array | None = None
+    patterns: Sequence[sparse.csr_array] = ()
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     memory = 8 * (rank**2 * (matrices + 6) + 2 * cores + rank * width * (cells is None))
     evaluation = 1e-5 + rank**3 * 3e-10 + rank**2 * (2e-8 + matrices * 2e-9)
     moving = bool(problem.shaped) or errors.estimated
-    reduce = partial(Projected, problem)
+    reduce = partial(Projected, CrossProducts(problem, errors.patterns))
     found = [
         Route(
             "basis",
