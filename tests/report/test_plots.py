@@ -72,7 +72,7 @@ def test_a_number_used_as_a_factor_is_drawn_by_level():
 def test_partial_effects_add_up_to_the_fit():
     fit = ipr.fit("mpg ~ wt + fbm(hp)", CARS)
     points = [ax.collections[0].get_offsets()[:, 1] for ax in fit.plot().axes]
-    total = fit.params["(Intercept)"] + sum(points) - fit.residuals
+    total = fit.params["(Intercept)"] + sum(points) - fit.residuals.to_numpy()
     np.testing.assert_allclose(total, CARS["mpg"])
 
 

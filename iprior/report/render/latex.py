@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 _ROWS_PER_PAGE = 40
 # The digits that fit across an article's page, in each size.
 _TIGHT = r"\setlength{\tabcolsep}{4pt}"
-_SIZES = {65: "", 74: r"\small" + _TIGHT, 80: r"\footnotesize" + _TIGHT}
+_SIZES = {
+    65: "",
+    74: r"\small" + _TIGHT,
+    80: r"\footnotesize" + _TIGHT,
+    86: r"\scriptsize" + _TIGHT,
+}
 
 _GREEK = (
     r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o "
