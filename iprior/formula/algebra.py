@@ -118,7 +118,8 @@ class _Expander:
 def _product(operator: str, left: Any, right: Any) -> list[Term]:
     if operator == "%in%":  # formulaic's own would add the right side's main effects
         operator, right = ":", [Term(factor for term in right for factor in term.factors)]
-    _check_size(len(right) if operator == "/" else len(left) * len(right))
+    kept = sum(len(term.factors) > 1 for term in (*left, *right)) if operator != ":" else 0
+    _check_size(kept + len(right) * (1 if operator == "/" else len(left)))
     return list(_FORMULAIC[operator](left, right))
 
 

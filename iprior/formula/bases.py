@@ -1,6 +1,6 @@
 """Bases without B-splines. Each function learns from the fit's rows and returns a transform."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -61,7 +61,7 @@ class Harmonics:
     """Each of `waves` is np.cos or np.sin, and its number of cycles in a period."""
 
     period: float
-    waves: list[tuple[np.ufunc, int]]
+    waves: Sequence[tuple[np.ufunc, int]]
 
     @property
     def suffixes(self) -> list[str]:

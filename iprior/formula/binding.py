@@ -71,7 +71,8 @@ def bind(label: str, node: Node, source: Source, env: Mapping[str, Any]) -> Expr
             raise FormulaError(f"In {label}, '.' has no meaning. Name the columns.")
         if isinstance(part, Call) and (own := _function(part, part is node, env)) is not None:
             functions[part.function] = own
-    inputs, vectors, constants = {}, {}, {}
+    inputs: dict[str, None] = {}
+    vectors, constants = {}, {}
     for name, is_setting in _names(node, False):
         if name in source.columns:
             inputs[name] = None

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from math import prod
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_hashable
 
 from iprior.arrays import Array, Categorical
 from iprior.errors import DataError
 
 Kind = Literal["numbers", "dates", "durations", "logical values", "text", "categories"]
-LABELS = ("text", "categories")
 
 _DAY = pd.Timedelta(days=1)
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
@@ -73,7 +73,7 @@ def _any(missing: Array) -> Array | None:
 
 
 def _floats(kind: Kind, values: Array) -> Column:
-    missing = np.isnan(values)
+    missing: Any = np.isnan(values)
     return Column(kind, values, _any(missing if values.ndim == 1 else missing.any(axis=1)))
 
 
@@ -101,22 +101,28 @@ def _objects(name: str, raw: Array) -> Column:
         return _text(raw)
     missing = pd.isna(raw)
     present = raw[~missing]
-    found = infer_dtype(present)
+    found, blanked = infer_dtype(present), raw.copy()
+    blanked[missing] = None
     if found == "string":
         return _text(raw)
     if found == "boolean":
-        return Column("logical values", np.where(missing, False, raw).astype(bool), _any(missing))
+        return Column("logical values", blanked.astype(bool), _any(missing))
     if found in ("date", "datetime", "datetime64"):
-        return _dates(np.where(missing, None, raw))
+        return _dates(blanked)
     if found in ("timedelta", "timedelta64"):
-        return _durations(np.where(missing, None, raw))
+        return _durations(blanked)
     if found == "integer" and not missing.any() and max(map(abs, present)) < 2**63:
         return Column("numbers", raw.astype(np.int64), None)
     types = set(map(type, present))
     if all(issubclass(kind, Real | Decimal | np.bool_) for kind in types):
-        return _floats("numbers", np.where(missing, np.nan, raw).astype(float))
+        return _floats("numbers", blanked.astype(float))
     if any(issubclass(kind, str) for kind in types):
-        return _text(np.where(missing, None, raw.astype(str)))
+        blanked[~missing] = list(map(str, present))
+        return _text(blanked)
+    if types <= {list, np.ndarray} and len(shapes := set(map(np.shape, present))) == 1:
+        rows = np.full((len(raw), prod(shapes.pop())), None)
+        rows[~missing] = np.stack(list(present)).reshape(len(present), -1)
+        return _matrix(name, rows)
     raise DataError(
         f"{name!r} holds values such as {present[0]!r}. Convert it to numbers, labels or dates."
     )
@@ -155,34 +161,25 @@ def as_labels(values: Any) -> Categorical:
     return Categorical(codes, tuple(found.tolist()))
 
 
-def conform(name: str, column: Column, kind: Kind) -> Column:
+def read_as(kind: Kind, name: str, raw: Any) -> Column:
     """Read a column of new data as the `kind` that it had in the fit."""
-    values = column.values
-    blank = len(values.codes if isinstance(values, Categorical) else values) == 0 or (
-        column.missing is not None and column.missing.all()
-    )
-    if blank or column.kind == kind or (column.kind in LABELS and kind in LABELS):
+    if kind == "categories" and raw.ndim == 1 and all(map(is_hashable, raw[:1])):
+        return read_column(name, pd.Categorical(raw))
+    if isinstance(raw, pd.Categorical):
+        raw = np.asarray(raw, dtype=object)
+    column = read_column(name, raw)
+    if column.kind == kind:
         return column
-    present = values if column.missing is None else select(values, ~column.missing)
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        if kind == "categories" and column.kind in ("numbers", "logical values"):
-            filled = (
-                values if column.missing is None else np.where(column.missing, present[0], values)
-            )
-            return replace(column, kind=kind, values=as_labels(filled))
-        if kind == "numbers" and column.kind == "logical values":
-            return replace(column, kind=kind, values=values.astype(float))
-        if kind == "logical values" and np.isin(present, (0, 1)).all():
-            return replace(column, kind=kind, values=values == 1)
-    elif isinstance(values, Categorical) and column.kind == "categories" and kind not in LABELS:
-        cells = np.array([*values.levels, None], dtype=object)[values.codes]
-        return conform(name, read_column(name, cells), kind)
-    example = (
-        present.levels[present.codes[0]]
-        if isinstance(present, Categorical)
-        else present[0].tolist()
-    )
+    present = column.values if column.missing is None else select(column.values, ~column.missing)
+    cells = np.array(present.levels) if isinstance(present, Categorical) else present
+    if not len(cells):
+        return column
+    if isinstance(column.values, np.ndarray):
+        if (kind, column.kind) == ("numbers", "logical values"):
+            return replace(column, kind=kind, values=column.values.astype(float))
+        if (kind, column.kind) == ("logical values", "numbers") and np.isin(cells, (0, 1)).all():
+            return replace(column, kind=kind, values=column.values == 1)
     raise DataError(
         f"{name!r} held {kind} in the fit, but the new data give {column.kind}, such as "
-        f"{example!r}. Convert it to {kind}."
+        f"{cells[0].tolist()!r}. Convert it to {kind}."
     )

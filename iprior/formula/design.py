@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from math import prod
 from typing import Any
@@ -136,22 +137,22 @@ def _fill(columns: Array, term: tuple[Part, ...], rows: Rows) -> None:
         columns[:] = alone.values.T
         return
     # The products of the numeric columns, and how far along the term each of them lies.
-    values, shifts = None, np.zeros(1, dtype=np.intp)
-    cell, present, stride = None, None, 1
+    values, shifts = np.ones((1, columns.shape[1])), np.zeros(1, dtype=np.intp)
+    # Where each row's levels put it in the term, and whether none of them is a baseline.
+    places, counted, stride = [], [], 1
     for part in term:
         variable = rows.variables[part.label]
         if isinstance(variable, Numeric):
-            block = variable.values.T
             shifts = np.add.outer(stride * np.arange(part.width), shifts).ravel()
-            values = block if values is None else (block[:, None] * values).reshape(len(shifts), -1)
+            values = (variable.values.T[:, None] * values).reshape(len(shifts), columns.shape[1])
+        elif (variable.codes < 0).any():
+            raise DataError(f"{part.label} has an unseen level, which has no coefficient.")
         else:
-            if (variable.codes < 0).any():
-                raise DataError(f"{part.label} has an unseen level, which has no coefficient.")
-            inside, place = variable.codes >= part.skipped, (variable.codes - part.skipped) * stride
-            cell, present = (place, inside) if cell is None else (cell + place, present & inside)
+            places.append((variable.codes - part.skipped) * stride)
+            counted.append(variable.codes >= part.skipped)
         stride *= part.width
-    if cell is None:
+    if not places:
         columns[:] = values
         return
-    at = np.flatnonzero(present)
-    columns[cell[at] + shifts[:, None], at] = 1 if values is None else values[:, at]
+    at = np.flatnonzero(reduce(np.logical_and, counted))
+    columns[reduce(np.add, places)[at] + shifts[:, None], at] = values[:, at]

@@ -11,7 +11,7 @@ import pandas as pd
 from iprior.arrays import Array, Categorical, Numeric, frozen
 from iprior.errors import DataError, FormulaError, suggest
 from iprior.formula.binding import Expression
-from iprior.formula.columns import Column, Kind, conform, read_column
+from iprior.formula.columns import Column, Kind, read_as
 from iprior.formula.parsing import Formula
 from iprior.formula.source import Source
 from iprior.formula.variables import Batch, Encoder, KernelCall, Variable, numbers_of
@@ -152,9 +152,7 @@ class ModelFrame:
 
     def _batch(self, encoders: list[Encoder], source: Source) -> tuple[Batch, Array]:
         raw = raw_inputs([encoder.expression for encoder in encoders], source)
-        return complete_rows(
-            {k: conform(k, read_column(k, v), self.kinds[k]) for k, v in raw.items()}, source
-        )
+        return complete_rows({k: read_as(self.kinds[k], k, v) for k, v in raw.items()}, source)
 
 
 # Starts the name of an extra that was given as an array, to keep it apart from the columns.

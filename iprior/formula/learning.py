@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import isclose
 from typing import Any
 
+import numpy as np
+
 from iprior.arrays import Array, Categorical, Numeric, frozen
-from iprior.errors import DataError, check_choice
+from iprior.errors import DataError, check_choice, warn
 from iprior.formula.binding import Expression, bind
 from iprior.formula.columns import Column, read_column
 from iprior.formula.frame import GIVEN, ModelFrame, complete_rows, raw_inputs
@@ -13,8 +16,11 @@ from iprior.formula.levels import refuse_misread, warn_of_lookalikes
 from iprior.formula.parsing import Formula
 from iprior.formula.source import Source
 from iprior.formula.syntax import read
-from iprior.formula.tree import Call, Name, Node
+from iprior.formula.tree import Call, Name, children, deparse
 from iprior.formula.variables import Batch, Encoder, is_logical, labels_of, numbers_of
+
+# With fewer rows, one of them is too often the sum of the others by chance.
+_FEWEST_TOTALLED = 8
 
 
 def model_frame(
@@ -61,6 +67,9 @@ def model_frame(
         {name: Encoder.learn(expression, batch) for name, expression in given.items()},
     )
     _check_response_varies(frame)
+    if complete[-1]:
+        for name in frame.columns(formula.response):
+            _warn_of_total(name, columns[name], source)
     for label in formula.factors:
         _check_factor(encoders[label], batch)
     for encoder in (*encoders.values(), *frame.extra_encoders.values()):
@@ -90,10 +99,33 @@ def _incomplete(columns: Mapping[str, Column], source: Source, complete: Array) 
     )
 
 
-def _is_bare_text(node: Node, batch: Batch) -> bool:
+def _refuse_bare_text(expression: Expression, batch: Batch) -> None:
+    """Check a text column that the formula does not declare to be a factor."""
+    node = expression.node
     while isinstance(node, Call) and node.function in ("I", "("):
-        node = node.arguments[0]
-    return isinstance(node, Name) and node.text in batch.text
+        node = children(node)[0]
+    if isinstance(node, Name) and node.text in batch.text:
+        refuse_misread(deparse(node), batch.inputs[node.text])
+
+
+def _warn_of_total(name: str, column: Column, source: Source) -> None:
+    """A spreadsheet's row of totals reads as one more observation."""
+    values = column.values
+    if column.kind != "numbers" or not isinstance(values, np.ndarray) or values.ndim != 1:
+        return
+    last, others = float(values[-1]), values[:-1]
+    if column.missing is not None:
+        others = others[~column.missing[:-1]]
+    if (
+        len(others) >= _FEWEST_TOTALLED
+        and isclose(last, others.sum(dtype=float))
+        and abs(last) > np.abs(others).max()
+        and np.count_nonzero(others) >= _FEWEST_TOTALLED
+    ):
+        warn(
+            f"In the last row, {source.index[-1:].tolist()[0]!r}, {name} is the sum of all the "
+            "other rows. If it is a row of totals, drop it."
+        )
 
 
 def _response(encoder: Encoder, batch: Batch, wanted: str) -> Encoder:
@@ -109,8 +141,7 @@ def _response(encoder: Encoder, batch: Batch, wanted: str) -> Encoder:
                 'give counts of successes and failures to ipr.fit with family="binomial".'
             )
         return encoder
-    if _is_bare_text(encoder.expression.node, batch):
-        refuse_misread(label, variable)
+    _refuse_bare_text(encoder.expression, batch)
     if wanted != "numeric":
         return encoder
     if not is_logical(variable):
@@ -148,5 +179,4 @@ def _check_factor(encoder: Encoder, batch: Batch) -> None:
             f"{label} has only one level, {variable.levels[0]!r}, in the rows used. "
             "Remove it from the formula."
         )
-    if _is_bare_text(encoder.expression.node, batch):
-        refuse_misread(label, variable)
+    _refuse_bare_text(encoder.expression, batch)

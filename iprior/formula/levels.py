@@ -11,7 +11,7 @@ from iprior.arrays import Categorical
 from iprior.errors import DataError, suggest, warn
 from iprior.formula.columns import reordered
 
-_WHOLE = re.compile(r"-?\d+")
+_WHOLE = re.compile(r"-?[0-9]+")
 _FLOAT = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _DIGITS = r"(?:\d[\d.,'’_\s]*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"\s*['(]?[-+−–]?[$€£¥]?\s*[-−]?{_DIGITS}\s*[%$€£¥]?\)?\s*")
@@ -39,7 +39,10 @@ def without_unused(labels: Categorical) -> Categorical:
 
 
 def refuse_misread(label: str, text: Categorical) -> None:
-    """Refuse text that holds numbers, dates or row names, which nobody means as a factor."""
+    """Refuse text that holds numbers, dates or row names, which nobody means as a factor.
+
+    Give `text` with its unused levels: a stray word makes numbers text even if its row is dropped.
+    """
     levels = text.levels
     sample = [level[:_LONGEST_NUMBER] for level in levels[:: len(levels) // _INSPECTED + 1]]
     instead = f"or write factor({label}) if its values are labels."
@@ -62,7 +65,7 @@ def refuse_misread(label: str, text: Categorical) -> None:
                 f"{label} holds numbers as text, such as {culprit!r}. Convert it to numbers (see "
                 f"decimal=, thousands= and na_values= of pandas.read_csv), {instead}"
             )
-    if len(levels) == len(text.codes) > 2:
+    if len(levels) >= len(text.codes) > 2 and np.bincount(text.codes).max() == 1:
         raise DataError(
             f"{label} is text that differs in every row, such as {levels[0]!r}. "
             f"Leave it out, convert it to numbers, {instead}"

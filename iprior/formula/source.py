@@ -1,5 +1,6 @@
 """A private copy of the caller's data."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,6 +9,7 @@ from uuid import UUID, uuid4
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from iprior.arrays import Array, frozen
 from iprior.errors import DataError, suggest
@@ -43,7 +45,7 @@ class Source:
     subset: Array | None = None
 
     @classmethod
-    def of(cls, data: Any, env: object = None) -> "Source":
+    def of(cls, data: Any) -> "Source":
         """Copy a pandas, polars or Arrow table, or a dict of arrays. A Source is kept as it is."""
         if isinstance(data, Source):
             return data
@@ -102,6 +104,9 @@ class Source:
         """Say what to write in place of a `name` that is not a column."""
         if name in self.labels.names:
             return " It is in the index: call reset_index() first."
+        for column in self.columns:
+            if name != column.strip() and name in map(str.strip, re.split(r"[;,|\t]", column)):
+                return f" They have {column!r}: read the file with the right sep=."
         shown = ", ".join(map(repr, list(self.columns)[:8]))
         more = ", ..." if len(self.columns) > 8 else ""
         return suggest(name, self.columns) or f" The columns are: {shown or 'none'}{more}."
@@ -130,7 +135,7 @@ def snapshot(values: Any) -> Any:
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return values.copy()
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)
+        values = values.tolist()
     if isinstance(values, list | tuple):
         # As objects, so that NumPy cannot turn a NaN among labels into the text "nan".
         return _checked(np.array(values, dtype=object))
@@ -181,6 +186,8 @@ def _table_items(data: Any) -> tuple[list[tuple[Any, Any]], pd.Index]:
 
 def _dict_items(data: Mapping[Any, Any]) -> tuple[list[tuple[Any, Any]], pd.Index]:
     """Repeat single values, as pandas does, and take the index from the first Series."""
+    for name in (name for name, values in data.items() if issparse(values)):
+        raise DataError(f"{name!r} is a sparse matrix. Convert it with toarray().")
     lengths = {name: len(values) for name, values in data.items() if has_length(values)}
     first, count = next(iter(lengths.items()), (None, 1 if data else 0))
     for name, length in lengths.items():

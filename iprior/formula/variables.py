@@ -125,7 +125,7 @@ def _variable(evaluator: Evaluator, batch: Batch) -> Variable:
         written = deparse(part)
         if isinstance(value, Categorical):
             if isinstance(part, Name) and part.text in batch.text:
-                refuse_misread(written, without_unused(value))
+                refuse_misread(written, value)
             raise DataError(
                 f"{label} needs numbers, but {written} holds labels such as {value.levels[0]!r}. "
                 "Make it a term of its own, or convert it to numbers."

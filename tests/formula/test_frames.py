@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from iprior import DataError, FormulaError, IpriorWarning, OptionError
 from iprior.formula import Source, model_frame, parse
@@ -136,6 +137,7 @@ def test_blank_text_is_missing():
         (["5%", "6%", "7%"] * 2, "5%"),
         (["2020-01-01", "2020-01-02"] * 3, "2020-01-01"),
         (["1/2/2020", "3 Feb 2020"] * 3, "1/2/2020"),
+        (["１８", "４８"] * 3, "１８"),
         (list("pqrstu"), "p"),
     ],
 )
@@ -145,6 +147,41 @@ def test_text_that_is_no_factor_is_refused_unless_wrapped(cells, shown):
         with pytest.raises(DataError, match=f"^t .*'{shown}'"):
             frame_of(formula, data)
     assert len(frame_of("y ~ factor(t)", data).variables["factor(t)"].levels) == len(set(cells))
+
+
+def test_row_of_units_is_noticed_even_though_it_is_dropped():
+    data = DATA.assign(t=["days", "1", "2", "1", "2", "1"], y=DATA["y"].mask(X == 1))
+    with pytest.raises(DataError, match="numbers as text, such as 'days'"):
+        frame_of("y ~ t", data)
+
+
+def test_row_of_totals_is_noticed():
+    data = pd.concat([DATA, DATA], ignore_index=True)
+    data.loc["Total"] = data.sum()
+    with pytest.warns(IpriorWarning, match="'Total', y is the sum"):
+        frame_of("log(y) ~ x", data)
+
+
+def test_wrong_separator_is_named():
+    with pytest.raises(FormulaError, match="'y;x': read the file with the right sep="):
+        frame_of("y ~ x", {"y;x": ["1;2", "3;4"]})
+
+
+def test_wide_frame_is_copied_in_its_own_order():
+    values = np.random.default_rng(0).integers(0, 9, size=(6, 40)).astype(float)
+    expected = values.copy()
+    data = pd.DataFrame(values, copy=False)
+    data[7], data["y"] = data[7].astype("Int8"), Y
+    source = Source.of(data)
+    values[:] = 0
+    assert_array_equal(matrix_of(frame_of("y ~ .", source)), expected)
+
+
+def test_column_of_vectors_is_a_matrix():
+    matrix = np.c_[X, Z]
+    frame = frame_of("y ~ M", {"y": Y, "M": matrix})
+    for new in (frame.data, pl.DataFrame({"M": matrix})):
+        assert_array_equal(matrix_of(frame, new), matrix)
 
 
 def test_measurements_with_units_are_refused_but_doses_are_labels():
@@ -183,9 +220,10 @@ def test_unknown_column_names_the_nearest(name):
         (DATA.assign(x=np.nan), "No row is complete"),
         (DATA.assign(x=[1, 2, np.inf, 4, 5, 6]), "x is infinite in row 2"),
         (DATA.assign(x=X * 1j), "Convert it"),
-        (DATA.assign(x=[[1]] * 6), "Convert it"),
+        (DATA.assign(x=[{}] * 6), "Convert it"),
         (DATA.assign(x="a"), "one level"),
         (DATA.rename(columns={"z": "x"}), "twice"),
+        ({"y": Y, "x": sparse.eye(6)}, "toarray"),
         ({"y": Y, "x": X[:3]}, "same length"),
         ({"y": Y, "x": np.zeros((6, 2, 2))}, "shape"),
         ({"y": DATA["y"], "x": DATA["x"][::-1]}, "another order"),

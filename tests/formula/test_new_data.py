@@ -76,6 +76,15 @@ def test_levels_match_by_value_across_types():
     assert_array_equal(values_of("factor(k) + c + b", data, new), [0, 1, 1, 1])
 
 
+@pytest.mark.parametrize("column", [pd.cut(X, 2), pd.Categorical(pd.to_datetime(X // 4, unit="D"))])
+def test_categories_of_any_type_may_be_given_bare(column):
+    assert values_of("c", DATA.assign(c=column), {"c": [column[-1]]}) == 1
+
+
+def test_interaction_of_no_complete_rows():
+    assert matrix_of(frame_of("y ~ x:z + x:g"), DATA.iloc[:0]).shape == (0, 3)
+
+
 def test_a_variable_never_stands_in_for_a_missing_column():
     x, k = np.zeros(6), 2  # noqa: F841
     frame = frame_of(parse("y ~ I(k * x)", SOURCE))

@@ -97,6 +97,26 @@ def test_least_squares_fit_is_the_projection_on_the_terms(seed):
     assert fitted >= 12
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_i_prior_fit_does_not_depend_on_dtypes_or_on_the_batch(seed):
+    rng, fitted = np.random.default_rng(seed), 0
+    for _ in range(8):
+        plain, typed = random_frame(rng)
+        chosen = rng.choice([*FACTORS, "fbm(x)", "pearson(k)", "linear(x, k)"], 2, replace=False)
+        formula = "y ~ " + rng.choice([" + ", " * "]).join(chosen)
+        with warnings.catch_warnings(action="ignore", category=ipr.IpriorWarning):
+            try:
+                fit = ipr.fit(formula, typed)
+            except ipr.IpriorError:
+                assert len(plain) < 60
+                continue
+            used = plain.iloc[fit.frame.positions]
+            assert_allclose(fit.fitted, ipr.fit(formula, used).fitted, atol=1e-6)
+            assert_allclose(fit.predict(used.iloc[[-1]]), fit.fitted.iloc[-1], atol=1e-6)
+        fitted += 1
+    assert fitted >= 4
+
+
 def random_expression(rng, depth):
     draw = rng.random()
     if depth == 0 or draw < 0.25:

@@ -232,7 +232,7 @@ def test_oversized_power_is_refused_before_it_is_expanded(right, monkeypatch):
 @pytest.mark.parametrize(
     "right",
     [
-        " * ".join(f"a{k}" for k in range(1, 41)),
+        " * ".join(f"a{k}" for k in range(1, 15)),
         ".:.:.:.",
         "I(" * 500 + "a1" + ")" * 500,
         "poly(a1, 1e9, raw=TRUE)",

@@ -17,6 +17,7 @@ formulas <- c(
   "y ~ g:x + x", "y ~ g/x", "y ~ g/h/x", "y ~ (g + h)/x", "y ~ g + h %in% g", "y ~ x %in% (g + h)",
   "y ~ z * x %in% h", "y ~ (x + g + h)^2", "y ~ (x + z + h + b)^3 - x:z", "y ~ (x + h)^9",
   "y ~ (x:z + h + b)^2", "y ~ g * h * x", "y ~ x:h + x:g", "y ~ g:h + g:b", "y ~ x:z + x:g:h",
+  "y ~ x:z + x:g",
   "y ~ x + (z - 1)", "y ~ -1 + x", "y ~ x + -1", "y ~ x - 1 + 1", "y ~ x - 0", "y ~ (x + z):(g + b)",
   "y ~ b", "y ~ b - 1", "y ~ factor(k)", "y ~ as.factor(k):x", "y ~ poly(x, 2) * g",
   "y ~ g:poly(x, 2):poly(z, 2)", "y ~ factor(g, levels=c('c','a','b'))",
