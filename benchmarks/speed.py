@@ -57,7 +57,9 @@ def run() -> Iterator[Result]:
     data = ipr.datasets.load("mcycle")
     gam = in_r("gam", "mgcv", 'gam(accel ~ s(times, k = 30), data = d, method = "REML")')
     yield race("mcycle", "accel ~ fbm(times)", data, 2, gam(data))
-    bam = in_r("bam, discrete", "mgcv", "bam(y ~ s(x, k = 40, bs = "cr"), data = d, discrete = TRUE)")
+    bam = in_r(
+        "bam, discrete", "mgcv", "bam(y ~ s(x, k = 40, bs = 'cr'), data = d, discrete = TRUE)"
+    )
     for n in (10**5, 10**6):
         data = jobs.smooth(n)
         yield race(f"fbm(x), {n:,} rows", "y ~ fbm(x)", data, 2, bam(data))
@@ -69,7 +71,7 @@ def run() -> Iterator[Result]:
     yield race("hsb, ses * school", "mathach ~ ses * school", data, 2, lmer(data))
     data, call = (
         jobs.three_smooths(10**5),
-        "bam(y ~ s(a, k = 30, bs = "cr") + s(b, k = 30, bs = "cr") + s(c, k = 30, bs = "cr"), data = d",
+        "bam(y ~ s(a, k = 30, bs = 'cr') + s(b, k = 30, bs = 'cr') + s(c, k = 30, bs = 'cr'), data = d",
     )
     for name, option, target in (("bam", "", 2), ("bam, discrete", ", discrete = TRUE", None)):
         peer = in_r(name, "mgcv", f"{call}{option})")(data)
@@ -100,10 +102,12 @@ def run() -> Iterator[Result]:
     for kernel in ('fbm(x, hurst="estimate")', "se(x)"):
         yield race(f"{kernel}, 2,000 rows", f"y ~ {kernel}", data, 5, peer)
     data = jobs.weighted(10**5)
-    peer = in_r("bam", "mgcv", "bam(y ~ s(x, k = 40, bs = "cr"), data = d, weights = w)")(data)
+    peer = in_r("bam", "mgcv", "bam(y ~ s(x, k = 40, bs = 'cr'), data = d, weights = w)")(data)
     yield race("weighted fbm(x), 100,000 rows", "y ~ fbm(x)", data, 1, peer, weights="w")
     data = jobs.serial(10**5)
-    peer = in_r("bam, true phi", "mgcv", "bam(y ~ s(x, k = 40, bs = "cr"), data = d, rho = 0.6)")(data)
+    peer = in_r("bam, true phi", "mgcv", "bam(y ~ s(x, k = 40, bs = 'cr'), data = d, rho = 0.6)")(
+        data
+    )
     yield race("AR(1) fbm(x), 100,000 rows", "y ~ fbm(x)", data, 1, peer, errors=ipr.AR1())
 
 

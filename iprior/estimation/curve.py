@@ -1,8 +1,10 @@
 """The posterior of the regression function at one setting of the parameters."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.estimation.likelihood import Likelihood
@@ -10,23 +12,31 @@ from iprior.estimation.whitening import Whitening
 from iprior.kernels.terms import Inputs, joint_cells, take
 from iprior.solvers.interface import Posterior
 
+TINY = 1e-14  # the rounding error of a leverage
+
 
 class Curve:
     """alpha + f given y. An estimated alpha has a flat prior, so its uncertainty counts.
 
     In every method `used` marks the terms that count, and `intercept` says whether alpha does.
+    A `given` alpha, about the mean of y, and psi are taken as known in place of the profiled ones.
     """
 
-    def __init__(self, likelihood: Likelihood, point: Array) -> None:
+    def __init__(
+        self, likelihood: Likelihood, point: Array, given: tuple[float, float] | None = None
+    ) -> None:
         self.likelihood, self.point = likelihood, point
         self.model = likelihood.parameters.model
         self.shapes = likelihood.parameters.shape_values(point)
-        self.at = likelihood.profile(point[None], slopes=True)
+        self.at = likelihood.profile(point[None], slopes=given is None)
+        if given is not None:
+            self.at = replace(self.at, alpha=np.array(given[:1]), psi=np.array(given[1:]))
         self.c, self.psi = self.at.c[0], float(self.at.psi[0])
         self.alpha = float(self.at.alpha[0]) + self.model.level
         self.every_term = np.ones(len(self.c), dtype=bool)
         self._ones_form = float(self.at.parts.form[0, 0, 0])
-        self._alpha_variance = isinstance(self.model.intercept, str) / self._ones_form
+        estimated = isinstance(self.model.intercept, str) and given is None
+        self._alpha_variance = estimated / self._ones_form
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -84,17 +94,44 @@ class Curve:
         return residuals if self.whitening is None else self.whitening.apply(residuals)
 
     @cached_property
-    def leverage(self) -> Array:
-        """The smoother matrix's diagonal; NaN under correlated errors, where no row stands alone."""
-        weights = 1.0 if self.whitening is None else self.whitening.weights
-        if weights is None:
-            return np.full(len(self.model.y), np.nan)
-        inputs, count, back = self._distinct_rows
-        given_alpha = self.posterior.variances(inputs, count, self.every_term)[back] * weights
-        left = 1 - self._training_means[:, 0]
+    def _deletion(self) -> tuple[Array, Array]:
+        """The smoother's diagonal, and each row's error when the others predict it.
+
+        With error precision P and smoother matrix M, that error is (P e)_i / (P - P M)_ii.
+        """
+        whitening, residuals = self.whitening, self.model.y - self.fitted
+        left = 1 - self._training_means[:, 0]  # how much of alpha reaches each fitted value
+        by_response = self._precision(left) * self._alpha_variance
         if self.model.intercept == "mean":
-            return given_alpha + left / len(left)
-        return given_alpha + left**2 * weights * self._alpha_variance
+            by_response = np.full(len(left), 1 / len(left))
+        if whitening is None or whitening.weights is not None:
+            inputs, count, back = self._distinct_rows
+            own = self.posterior.variances(inputs, count, self.every_term)[back]
+            leverage = self._precision(own) + left * by_response
+            return leverage, residuals / np.maximum(1 - leverage, TINY)
+        P, inputs = whitening.matrix.T @ whitening.matrix, self.model.problem().inputs
+        identity = sparse.eye_array(len(left), format="csr")
+        if not isinstance(P, np.ndarray):
+            P = P.tocsr()
+        own, weighed, both = (
+            self.posterior.variances(inputs, len(left), self.every_term, mixer)
+            for mixer in (None, P, P + identity)
+        )
+        slack = P.diagonal() - weighed - self._precision(left) * by_response
+        leverage = (both - own - weighed) / 2 + left * by_response
+        return leverage, self._precision(residuals) / np.maximum(slack, TINY)
+
+    @property
+    def leverage(self) -> Array:
+        return self._deletion[0]
+
+    @property
+    def loo_errors(self) -> Array:
+        return self._deletion[1]
+
+    def _precision(self, vector: Array) -> Array:
+        whitening = self.whitening
+        return vector if whitening is None else whitening.matrix.T @ whitening.apply(vector)
 
     @property
     def edf(self) -> float:
@@ -107,11 +144,5 @@ class Curve:
     @cached_property
     def w(self) -> Array:
         """E[w | y] = psi P K P e, with P = R'R and e the residuals."""
-
-        def precision(vector: Array) -> Array:
-            whitening = self.whitening
-            return vector if whitening is None else whitening.matrix.T @ whitening.apply(vector)
-
-        return self.psi * precision(
-            self.posterior.kernel_times(precision(self.model.y - self.fitted))
-        )
+        weighed = self._precision(self.model.y - self.fitted)
+        return self.psi * self._precision(self.posterior.kernel_times(weighed))

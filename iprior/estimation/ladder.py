@@ -172,6 +172,8 @@ class Ladder:
         curve = Curve(summit.likelihood, summit.peaks[0].point)
         point, residuals = curve.point, curve.whitened_residuals
         strengths = np.abs(curve.c) * self.parameters.term_sizes(point[None])[0] / len(residuals)
+        if curve.whitening is not None:  # serial errors blur a slow curve more than others do
+            strengths *= np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2)
         sizes, shapes = self.parameters.kernel_sizes(point[None])[0][0], curve.shapes
         wanted, surprised = {}, False
         for k, expansion in enumerate(expansions):

@@ -19,9 +19,14 @@ def chunks(count: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def length(rows: Rows, count: int) -> int:
+    """Return how many of `count` rows are picked."""
+    return len(range(count)[rows] if isinstance(rows, slice) else rows)
+
+
 def covers(rows: Rows, count: int) -> bool:
     """Say whether `rows` is a slice of all `count` rows."""
-    return isinstance(rows, slice) and len(range(count)[rows]) == count
+    return isinstance(rows, slice) and length(rows, count) == count
 
 
 def dense(matrix: Array | sparse.sparray) -> Array:
@@ -38,6 +43,11 @@ def sparse_rows(columns: Array, values: Array, width: int) -> sparse.csr_array:
 def one_hot(codes: Array, width: int) -> sparse.csr_array:
     """Return the indicator matrix of `codes`; a negative code gives a row of zeros."""
     return sparse_rows(np.maximum(codes, 0)[:, None], (codes >= 0).astype(float), width)
+
+
+def triangular_factor(matrices: Array) -> Array:
+    """Return R of the QR factorisation, for one matrix or a stack."""
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
 def times_core(left: Array | sparse.sparray, core: Array) -> Array:

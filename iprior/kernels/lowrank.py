@@ -13,7 +13,7 @@ from iprior.kernels.base import Expansion
 from iprior.kernels.blocks import Block, Rows, chunks, covers, one_hot, sparse_rows
 from iprior.kernels.smooth import Smooth, centre, distances
 
-FEWEST_KNOTS = 512
+FEWEST_KNOTS = 420
 MOST_KNOTS = 4096
 LOGLIK_ERROR = 0.015  # the standard deviation that the dropped eigenvectors may add
 
@@ -208,7 +208,7 @@ class LowRank(Expansion):
             inside.left[outside] = beyond
             return inside
         picker = one_hot(np.where(outside, np.cumsum(outside) - 1, -1), len(beyond))
-        left = sparse.hstack([inside.left.multiply(~outside[:, None]), picker], format="csr")
+        left = sparse.hstack([inside.left * ~outside[:, None], picker], format="csr")
         return Block(left, np.vstack([at_knots, beyond]))
 
     def _beyond(self, x: Array, shape: float) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
-from iprior.kernels.blocks import Block, Distinct, Rows, chunks, covers, one_hot, times_core
+from iprior.kernels.blocks import Block, Distinct, Rows, chunks, covers, length, one_hot, times_core
 
 Inputs = Mapping[int, Array]  # prepared inputs, by the kernel's position in the model
 Shapes = tuple[float, ...]  # every kernel's shape value
@@ -79,7 +79,7 @@ class Term:
     def columns(self, rows: Rows) -> Block:
         if self.cells is not None:
             return Block(one_hot(self.cells.codes[rows], self.width))
-        count = len(range(self.count)[rows] if isinstance(rows, slice) else rows)
+        count = length(rows, self.count)
         return self._product({k: kernel.columns(rows) for k, kernel in self.kernels.items()}, count)
 
     def core(self, shapes: Shapes, slope_of: int | None = None) -> Array:

@@ -146,5 +146,5 @@ def _controls(options: Mapping[str, Any]) -> Controls:
         None if start is None else dict(start),
         options["max_iter"],
         options["tol"],
-        progress,
+        None if progress is None else bool(progress),
     )

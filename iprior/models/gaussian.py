@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from iprior.models.kernel_design import KernelDesign
 from iprior.models.specification import Specification
 from iprior.report import iprior_summary as report
 from iprior.report.table import Report
+
+if TYPE_CHECKING:
+    from iprior.models.samples import Samples
 
 MOST_SLOPES_SHOWN = 12  # of one term, in the summary
 
@@ -217,7 +220,7 @@ class IPriorFit(Fit):
         design, reach = self._design, self._quantile(level)
         t = design.term_named(term)
         used, new = np.arange(len(design.members)) == t, design.grid(t) if new is None else new
-        rows = design.encode(self._source(new), used, with_offset=False)
+        rows = design.encode(Source.of(new), used, with_offset=False)
         mean = variance = np.empty(0)
         if rows.complete.any():
             inputs = design.inputs(rows, used)
@@ -230,6 +233,41 @@ class IPriorFit(Fit):
             if np.ndim(new[column]) == 1:
                 table.insert(place, column, pd.Series(new[column]).array.copy())
         return table
+
+    def sample(
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        *,
+        priors: dict[str, Any] | None = None,
+        seed: Any = None,
+        n_jobs: int = 1,
+    ) -> "Samples":
+        """Draw the parameters from their posterior, with w integrated out. Poor mixing warns.
+
+        Parameters
+        ----------
+        draws, chains : int
+            The draws kept in each chain, after the warm-up, and the number of chains.
+        priors : dict of scipy distributions, optional
+            By parameter name; "alpha" is the intercept, and "lambda" is every lambda. The others
+            get weak, proper priors that follow the units of the data.
+        seed : int or Generator, optional
+        n_jobs : int
+            Workers for the chains. The draws are the same for any number.
+
+        Examples
+        --------
+        >>> import iprior as ipr
+        >>> from scipy import stats
+        >>> fit = ipr.fit("accel ~ fbm(times)", data=ipr.datasets.load("mcycle"))
+        >>> samples = fit.sample(priors={"lambda": stats.uniform(0, 500)}, seed=1)
+        >>> round(samples.params["sigma"])
+        22
+        """
+        from iprior.models.samples import sample  # it loads scipy.stats, which a fit does not need
+
+        return sample(self, draws, chains, priors, seed, n_jobs)
 
     def summary(self) -> Report:
         """Return the estimates, the tests of the kernels and the quality of the fit.
@@ -327,7 +365,7 @@ class IPriorFit(Fit):
     @property
     def _loo_errors(self) -> Array:
         """A row with leverage near 1 can still be predicted, from the prior."""
-        return self._residuals / np.maximum(1 - self._leverage, 1e-300)
+        return self._curve.loo_errors
 
     def _encode(self, new: Source, with_response: bool = False, **options: Any) -> Rows:
         used, allow = self._design.used(options.get("exclude")), options.get("allow_new_levels")

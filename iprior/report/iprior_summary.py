@@ -10,6 +10,7 @@ from iprior.estimation.kernel_tests import RatioTest
 from iprior.kernels.base import Kernel
 from iprior.report import blocks
 from iprior.report.errors_summary import error_block
+from iprior.report.linear_summary import sigma_line
 from iprior.report.table import Column, Line, Paragraph, Report, Table
 
 TIE_LEVEL = 0.05
@@ -133,12 +134,7 @@ def summarise(record: IpriorSummary) -> Report:
         effects_table(record.others, "Std. Error"),
         error_block(record.errors),
         Paragraph(
-            Line(
-                "Residual standard error: {} on {} observations, {:.2f} effective degrees of freedom",
-                figures["sigma"],
-                figures["nobs"],
-                figures["edf"],
-            ),
+            sigma_line(figures["sigma"], int(figures["nobs"]), figures["edf"]),
             blocks.dropped_rows(int(figures["n_dropped"])),
             blocks.likelihood_line(
                 figures["loglik"], int(figures["n_params"]), figures["aic"], figures["bic"]

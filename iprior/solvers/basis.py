@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import chunks
+from iprior.kernels.blocks import chunks, length
 from iprior.kernels.terms import Inputs, Shapes, take
 from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import (
@@ -17,7 +17,9 @@ from iprior.solvers.interface import (
     Reduction,
     Solver,
     Whitener,
+    reach,
     squared_norms,
+    whiten,
 )
 from iprior.solvers.projection import Projection, project
 
@@ -63,7 +65,7 @@ def _joint_eigenvectors(matrices: Sequence[Array]) -> tuple[Array, Array] | None
             )
             for seed in (2, 3)
         )
-        probe = mixing_weights(len(first), 5) - 1.5
+        probe = mixing_weights(len(matrices[0]), 5) - 1.5
         if np.abs(first @ (second @ probe) - second @ (first @ probe)).max() > 1e-13:
             return None
         vectors = np.linalg.eigh(first)[1]
@@ -82,7 +84,9 @@ class DiagonalSolver(Solver):
 
     name = "diagonal"
 
-    def __init__(self, projection: Projection, shapes: Shapes, values: Array, vectors: Array):
+    def __init__(
+        self, projection: Projection, shapes: Shapes, values: Array, vectors: Array
+    ) -> None:
         self.projection, self.shapes, self.values, self.vectors = (
             projection,
             shapes,
@@ -205,12 +209,13 @@ class SpectralPosterior(Posterior):
         evaluate = self.projection.feature_map(self.shapes, self.c * used, self.coefficients)
         return evaluate(inputs, count)
 
-    def variances(self, inputs: Inputs, count: int, used: Array) -> Array:
+    def variances(self, inputs: Inputs, count: int, used: Array, mixer: Whitener = None) -> Array:
         evaluate = self.projection.feature_map(self.shapes, self.c * used, self.root)
         found = np.empty(count)
-        for rows in chunks(count, evaluate.row_entries):
-            features = evaluate(take(inputs, rows), rows.stop - rows.start)
-            found[rows] = np.einsum("ij,ij->i", features, features)
+        for piece in chunks(count, evaluate.row_entries):
+            rows, local = reach(mixer, piece, count)
+            features = whiten(local, evaluate(take(inputs, rows), length(rows, count)))
+            found[piece] = np.einsum("ij,ij->i", features, features)
         return found
 
     def noise(self, rng: np.random.Generator, draws: int) -> Posterior:

@@ -12,7 +12,15 @@ import numpy as np
 from iprior.arrays import Array
 from iprior.kernels.smooth import Smooth
 from iprior.kernels.terms import Inputs, Shapes
-from iprior.solvers.interface import Parts, Posterior, Problem, Reduction, Solver, complex_noise
+from iprior.solvers.interface import (
+    Parts,
+    Posterior,
+    Problem,
+    Reduction,
+    Solver,
+    Whitener,
+    complex_noise,
+)
 from iprior.solvers.path import PathFactor
 from iprior.solvers.resolution import bins_needed
 
@@ -36,7 +44,7 @@ class Path:
         counts, sums = np.add.reduceat(self.counts, starts), np.add.reduceat(self.sums, starts)
         x = np.add.reduceat(self.x * self.counts, starts) / counts
         lost = self.sums @ (self.sums / self.counts) - sums @ (sums / counts)
-        return Path(x, counts, sums, self.within + max(lost, 0))
+        return Path(x, counts, sums, self.within + max(float(lost), 0.0))
 
 
 class Brownian(Reduction, Solver):
@@ -150,7 +158,8 @@ class BrownianPosterior(Posterior):
         low, high = self.curve.take(below, axis=0), self.curve.take(below + 1, axis=0)
         return low + upper[:, None] * (high - low)
 
-    def variances(self, inputs: Inputs, count: int, used: Array) -> Array:
+    def variances(self, inputs: Inputs, count: int, used: Array, mixer: Whitener = None) -> Array:
+        assert mixer is None
         if not used[0] or self.c == 0:
             return np.zeros(count)
         if inputs[0] is self.solver.kernel.values:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import Block, Rows, chunks
-from iprior.solvers.interface import Problem, Whitener, whiten
+from iprior.kernels.blocks import Block, chunks
+from iprior.solvers.interface import Problem, Whitener, reach, whiten
 
 
 class CrossProducts:
@@ -51,7 +51,7 @@ def _cross_products(problem: Problem, whiteners: Sequence[Whitener]) -> Array:
     for piece in chunks(count, len(whiteners) * len(places[-1])):
         blocks = []
         for a, whitener in enumerate(whiteners):
-            rows, local = _reach(whitener, piece, count)
+            rows, local = reach(whitener, piece, count)
             merged = np.hstack([*(terms[t].columns(rows).dense() for t in full), sides[rows]])
             plain = [*(terms[t].columns(rows) for t in thin), Block(merged)]
             for block, place in zip(plain, places, strict=True):
@@ -63,14 +63,3 @@ def _cross_products(problem: Problem, whiteners: Sequence[Whitener]) -> Array:
             if first is not second:
                 gram[np.ix_(j, i)] += product.T
     return gram.reshape(len(whiteners), width, len(whiteners), width)
-
-
-def _reach(whitener: Whitener, piece: slice, count: int) -> tuple[Rows, Whitener]:
-    """Return the rows that a `piece` of the whitened rows mixes, and the matrix that mixes them."""
-    if whitener is None or piece.stop - piece.start == count:
-        return piece, whitener
-    local = whitener[piece]
-    if isinstance(local, np.ndarray):
-        return slice(None), local
-    rows = np.unique(local.indices)
-    return rows, local[:, rows]

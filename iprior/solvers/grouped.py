@@ -8,11 +8,12 @@ inv(A) Z = inv(B + iI) Z J and det A = det(B + iI) / det J.
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import chunks, one_hot, times_core
+from iprior.kernels.blocks import Rows, chunks, length, one_hot, times_core
 from iprior.kernels.terms import Inputs, Shapes, take
 from iprior.solvers import stacks
 from iprior.solvers.groups import Layout, reduce_groups
@@ -24,6 +25,7 @@ from iprior.solvers.interface import (
     Solver,
     Whitener,
     complex_noise,
+    reach,
     squared_norms,
 )
 
@@ -223,7 +225,7 @@ class GroupedPosterior(Posterior):
 
     def _split(
         self, inputs: Inputs, count: int, used: Array
-    ) -> tuple[Array, list[tuple[int, Array | slice, Array, Array]]]:
+    ) -> tuple[Array, list[tuple[int, Rows, Array, Array]]]:
         """Return a, and for each bucket its number, its rows, their groups' places and b."""
         reduction, shapes, c = self.solver.reduction, self.solver.shapes, self.c * used
         layout = reduction.layout
@@ -260,10 +262,14 @@ class GroupedPosterior(Posterior):
                 found[chunk][rows] += stacks.gathered_product(b, self.local[number], members)
         return found
 
-    def variances(self, inputs: Inputs, count: int, used: Array) -> Array:
+    def variances(self, inputs: Inputs, count: int, used: Array, mixer: Whitener = None) -> Array:
         found = np.empty(count)
         for chunk in self._chunks(count):
-            a, pieces = self._split(take(inputs, chunk), chunk.stop - chunk.start, used)
+            needed, local = reach(mixer, chunk, count)
+            a, pieces = self._split(take(inputs, needed), length(needed, count), used)
+            if local is not None:
+                own_places = np.searchsorted(np.arange(count)[needed], np.arange(count)[chunk])
+                a, pieces = local @ a, [_mixed(local, own_places, *piece) for piece in pieces]
             found[chunk] = np.einsum("ij,ij->i", a @ self.shared_covariance, a)
             for number, rows, members, b in pieces:
                 own, beside = self.local_covariances[number]
@@ -302,3 +308,13 @@ class GroupedPosterior(Posterior):
                 columns = term.columns(rows).dense()
                 found[rows] += np.einsum("ij,ij->i", columns, pulls[factor.codes[rows]])
         return found
+
+
+def _mixed(
+    mixer: Any, own_places: Array, number: int, rows: Rows, members: Array, b: Array
+) -> tuple[int, Rows, Array, Array]:
+    """Apply `mixer` to one bucket's piece. Each of its rows is its column `own_places`."""
+    member_at = np.full(mixer.shape[1], -1)
+    member_at[rows] = members
+    here = np.flatnonzero(member_at[own_places] >= 0)
+    return number, here, member_at[own_places[here]], mixer[here][:, rows] @ b

@@ -9,12 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import chunks, times_core
+from iprior.kernels.blocks import chunks, times_core, triangular_factor
 from iprior.kernels.parametric import Pearson
 from iprior.kernels.terms import Inputs, Shapes, Term, take
 from iprior.solvers import stacks
@@ -111,7 +112,9 @@ class Bucket(ABC):
         """Return the groups that have `copies`, which is given for all the factor's levels."""
         kept = copies[self.groups] > 0
         arrays = {f.name: getattr(self, f.name) for f in fields(self)}
-        taken = {name: a[kept] for name, a in arrays.items() if isinstance(a, np.ndarray)}
+        taken: dict[str, Any] = {
+            name: a[kept] for name, a in arrays.items() if isinstance(a, np.ndarray)
+        }
         weights = copies[self.groups[kept]]
         taken["shared"] = stacks.packed(taken["shared"] * np.sqrt(weights)[:, None, None])
         return replace(self, **taken, copies=weights)
@@ -198,11 +201,11 @@ def reduce_groups(layout: Layout, whitener: Whitener) -> tuple[list[Bucket], Arr
         if by_rows:
             buckets.append(RowBucket(layout, groups, stack, rows, _mixers(mixer, real)))
             continue
-        triangle = np.linalg.qr(stack, mode="r")
+        triangle = triangular_factor(stack)
         triangles.append(triangle[:, :width])
         members.append(groups)
         outside = triangle[:, width:, width:].reshape(-1, layout.shared_width)
-        rest = np.linalg.qr(np.vstack([rest, outside]), mode="r")
+        rest = triangular_factor(np.vstack([rest, outside]))
     if triangles:
         top = np.concatenate(triangles)
         shared, roots = top[:, :, width:], top[:, :, :width]

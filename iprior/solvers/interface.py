@@ -8,15 +8,17 @@ A = K + iI, det(I + K^2) = |det A|^2 and S = inv(I + K^2) = -Im inv(A) = inv(A)^
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
+from iprior.kernels.blocks import Rows
 from iprior.kernels.terms import Inputs, Shapes, Term
 
-Whitener = sparse.csr_array | Array | None  # R
+Whitener: TypeAlias = sparse.csr_array | Array | None  # R
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +99,11 @@ class Posterior(ABC):
         """Return k' K S [1 y], shape (count, 2)."""
 
     @abstractmethod
-    def variances(self, inputs: Inputs, count: int, used: Array) -> Array:
-        """Return k' S k, shape (count,)."""
+    def variances(self, inputs: Inputs, count: int, used: Array, mixer: Whitener = None) -> Array:
+        """Return k' S k, shape (count,): the variances of f, or of a square `mixer` times f.
+
+        A mixer may join only rows whose errors the solver allows to be correlated.
+        """
 
     @abstractmethod
     def noise(self, rng: np.random.Generator, draws: int) -> "Posterior":
@@ -161,6 +166,17 @@ class Reduction(ABC):
 
 def whiten(whitener: Whitener, matrix: Array | sparse.csr_array) -> Array | sparse.csr_array:
     return matrix if whitener is None else whitener @ matrix
+
+
+def reach(whitener: Whitener, piece: slice, count: int) -> tuple[Rows, Whitener]:
+    """Return the rows that a `piece` of the whitened rows mixes, and the matrix that mixes them."""
+    if whitener is None or piece.stop - piece.start == count:
+        return piece, whitener
+    local = whitener[piece]
+    if isinstance(local, np.ndarray):
+        return slice(None), local
+    rows = np.unique(local.indices)
+    return rows, local[:, rows]
 
 
 def squared_norms(solved: Array) -> Array:

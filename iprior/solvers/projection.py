@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import Distinct, chunks, dense, one_hot, times_core
+from iprior.kernels.blocks import Distinct, chunks, dense, one_hot, times_core, triangular_factor
 from iprior.kernels.terms import Inputs, Shapes, Term, joint_cells, take
 from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import Problem, Whitener, whiten
@@ -110,7 +110,7 @@ def _on_cells(problem: Problem, whitener: Whitener, cells: Distinct) -> Projecti
     whitened = whiten(whitener, problem.sides)
     sums = indicators.T @ whitened
     gram = None if whitener is None else indicators.T @ indicators
-    if gram is None or (sparse.issparse(gram) and gram.nnz == cells.count):
+    if gram is None or (not isinstance(gram, np.ndarray) and gram.nnz == cells.count):
         mass = (cells.sizes if gram is None else gram.diagonal())[:, None]
         root = sparse.csr_array(
             (np.sqrt(mass[:, 0]), np.arange(cells.count), np.arange(cells.count + 1))
@@ -130,7 +130,7 @@ def _by_qr(problem: Problem, whitener: Whitener) -> tuple[Array, Array, Array]:
     columns = [term.columns(slice(None)).dense() for term in problem.terms]
     stacked = whiten(whitener, np.hstack([*columns, problem.sides]))
     rank = stacked.shape[1] - 2
-    triangle = np.linalg.qr(stacked, mode="r")
+    triangle = triangular_factor(stacked)
     rest = triangle[rank:, rank:]
     return triangle[:rank, :rank], triangle[:rank, rank:], rest.T @ rest
 

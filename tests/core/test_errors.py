@@ -55,6 +55,7 @@ def test_agrees_with_the_dense_covariance(name, formula):
         fit.predict(DATA, "confidence")[["fit", "se"]].T, [mean, variance**0.5], rtol=1e-7
     )
     assert_allclose(fit.w, dense.w, atol=1e-8 * np.abs(dense.w).max())
+    assert_allclose(fit.leverage, np.diag(dense.smoother), atol=1e-9)
     noise = fit.predict(interval="prediction")["se"] ** 2 - variance
     assert_allclose(noise, np.diag(covariance(fit, 0)) * fit.sigma**2, rtol=1e-7)
     assert fit.n_params == ipr.fit(formula, DATA).n_params + (name in ("ar1", "variances"))

@@ -131,8 +131,10 @@ def check(case):
     close(curve.fitted, oracle.predict(oracle.H)[0])
     close(curve.w, oracle.w, 1e-8 * max(1, np.abs(oracle.k).max() / 100))
     close(curve.edf, np.trace(oracle.smoother))
-    if curve.whitening is None or curve.whitening.weights is not None:
-        close(curve.leverage, np.diag(oracle.smoother))
+    close(curve.leverage, np.diag(oracle.smoother))
+    unexplained = oracle.R.T @ oracle.R @ (np.eye(N) - oracle.smoother)
+    if oracle.rule == "gls":
+        close(curve.loo_errors, unexplained @ Y / np.diag(unexplained), 1e-6)
 
     draw = np.random.default_rng(5)
     new = [
