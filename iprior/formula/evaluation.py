@@ -1,5 +1,6 @@
 """The value of an expression on complete rows, with what it learned from the fit's rows."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -69,8 +70,10 @@ class Evaluator:
         except IpriorError as error:
             raise type(error)(f"In {label}, {error}") from None
         except Exception as error:
+            # Python starts a complaint about arguments with a name such as f.<locals>.<lambda>().
+            cause = re.sub(r"^\S*<lambda>\(\)", "the function", str(error))
             raise FormulaError(
-                f"{label} cannot be evaluated: {error}. Check its arguments."
+                f"{label} cannot be evaluated: {cause}. Check its arguments."
             ) from error
 
     def is_column(self, node: Node, value: Any) -> bool:

@@ -176,7 +176,7 @@ def test_callers_own_function_outranks_a_built_in_one_but_an_import_does_not():
         ("y ~ fbm(g)", "g holds labels"),
         ("y ~ fbm(x, 0.7)", "by name"),
         ("y ~ log(fbm(x))", "inside another call"),
-        ("y ~ sqrt(x, z)", "cannot be evaluated"),
+        ("y ~ sqrt(x, z)", "the function takes 1 positional"),
         ("y ~ np.sqrt(x, z)", "takes 1 argument"),
         ("y ~ I(x + c(1, 2))", "combines a column with 2 values"),
         ("y ~ pmax(x, 1:6)", "combines a column with 6 values"),
