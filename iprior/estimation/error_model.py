@@ -139,8 +139,10 @@ def _new_extra(frame: ModelFrame, name: str, new: Source) -> Numeric | Categoric
     if expression.origin != new.origin:
         if expression.vectors:
             raise OptionError(f"The fit's `{name}` was an array, for its own rows. {_PASS_WEIGHTS}")
-        for column in set(expression.inputs) - set(new.columns):
-            raise DataError(f"The new data lack {column!r}, which `{name}` reads. {_PASS_WEIGHTS}")
+        if absent := [column for column in expression.inputs if column not in new.columns]:
+            raise DataError(
+                f"The new data lack {absent[0]!r}, which `{name}` reads. {_PASS_WEIGHTS}"
+            )
     return frame.encode_extra(name, new)
 
 

@@ -187,8 +187,7 @@ def _serial(frame: ModelFrame, weights: Array, errors: AR1) -> Serial:
 
 def _places_in_series(frame: ModelFrame) -> Array:
     """Count each row's place among all of its series' rows, those left out of the fit included."""
-    whole = frame.source.take(np.arange(len(frame.source.labels)))
-    series = codes_of(frame.encode_extra("within", whole), "within")[0]
+    series = codes_of(frame.encode_extra("within", frame.source.whole()), "within")[0]
     places = np.empty(len(series), dtype=np.intp)
     places[np.argsort(series, kind="stable")] = np.arange(len(series))
     return places[frame.positions]

@@ -182,7 +182,9 @@ class Serial(Structure):
         layout = self._pattern.tocoo()
         slots = (layout.data == slot for slot in range(1 + 2 * len(self.lags)))
         return [
-            sparse.csr_array((self._column_scale[at], (layout.row[at], layout.col[at])), layout.shape)
+            sparse.csr_array(
+                (self._column_scale[at], (layout.row[at], layout.col[at])), layout.shape
+            )
             for at in slots
         ]
 

@@ -39,7 +39,8 @@ def _minimise(
     """For q < 1 there are many minima: take the better of those from `start` and a dense start."""
     found = [descend(gram, cross, start, penalty, q, tol)]
     if q < 1:
-        dense = np.linalg.solve(gram + 1e-6 * gram.diagonal().max() * np.eye(len(gram)), cross)
+        # Standardised columns have a diagonal of n, so this is a very light ridge.
+        dense = np.linalg.solve(gram + 1e-4 * np.eye(len(gram)), cross)
         found.append(descend(gram, cross, dense, penalty, q, tol))
     objectives = [b @ (gram @ b - 2 * cross) + penalty * np.sum(np.abs(b) ** q) for b, _ in found]
     return found[int(np.argmin(objectives))]
@@ -84,7 +85,9 @@ class Bridge(Penalised):
         gram, cross = _products(problem.rows)
         for i in range(len(errors)):
             gram_i, cross_i = _products(problem.deleted_row(i)[None])
-            b = _minimise(gram - gram_i, cross - cross_i, self.b, self.penalty, self.q, 1e-8)[0]
+            varies = gram_i.diagonal() < (1 - 1e-10) * gram.diagonal()
+            rest = (gram - gram_i) * np.outer(varies, varies), (cross - cross_i) * varies
+            b = _minimise(*rest, self.b * varies, self.penalty, self.q, 1e-8)[0]
             errors[i] = problem.left_out_error(i, b)
         return errors
 

@@ -114,29 +114,31 @@ def _conjugate_step(gram: Array, cross: Array) -> Callable[[Array, Array], Array
 def _newton_step(
     gram: Array, cross: Array, penalty: float, q: float
 ) -> Callable[[Array, Array], Array]:
-    """Take a damped Newton step in the nonzero coefficients."""
+    """Take a Newton step in the nonzero coefficients, and another whenever one reaches zero."""
 
     def leap(before: Array, b: Array) -> Array:
-        active = np.flatnonzero(b)
-        if not len(active):
-            return b
-        G, now = gram[np.ix_(active, active)], b[active]
-        slope = cross[active] - G @ now
-        downhill = slope - penalty * q / 2 * np.sign(now) * np.abs(now) ** (q - 1)
-        floor = 1e-12 * G.diagonal()
-        _, step, indefinite = lapack.dposv(
-            G + np.diag(curvature(now, penalty, q) + floor), downhill
-        )
-        if indefinite:  # a concave penalty lies below its tangent
-            _, step, _ = lapack.dposv(G + np.diag(floor), downhill)
-        for _ in range(12):
-            moved = stop_at_zero(now, step) if q <= 1 else now + step
-            step = moved - now
-            rise = penalty * np.sum(np.abs(moved) ** q - np.abs(now) ** q)
-            if rise + step @ (G @ step - 2 * slope) <= 0:
-                b[active] = moved
+        while len(active := np.flatnonzero(b)):
+            b[active] = _damped(gram[active][:, active], cross[active], b[active], penalty, q)
+            if b[active].all():
                 break
-            step = step / 3
         return b
 
     return leap
+
+
+def _damped(gram: Array, cross: Array, b: Array, penalty: float, q: float) -> Array:
+    """Shorten the Newton step from b until it gives a quarter of the fall that its slope promises."""
+    slope = cross - gram @ b
+    downhill = slope - penalty * q / 2 * np.sign(b) * np.abs(b) ** (q - 1)
+    floor = 1e-12 * gram.diagonal()
+    _, step, indefinite = lapack.dposv(gram + np.diag(curvature(b, penalty, q) + floor), downhill)
+    if indefinite:  # a concave penalty lies below its tangent
+        _, step, _ = lapack.dposv(gram + np.diag(floor), downhill)
+    for _ in range(20):
+        moved = stop_at_zero(b, step) if q <= 1 else b + step
+        step = moved - b
+        rise = penalty * np.sum(np.abs(moved) ** q - np.abs(b) ** q)
+        if rise + step @ (gram @ step - 2 * slope) <= -0.5 * downhill @ step:
+            return moved
+        step = step / 2
+    return b

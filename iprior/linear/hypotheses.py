@@ -29,7 +29,7 @@ class Hypothesis:
                 + names[j]
                 for j in np.flatnonzero(row)
             )
-            sides.append(" ".join(terms).removeprefix("+ "))
+            sides.append(re.sub(r"^\+ |(?<=^-) ", "", " ".join(terms)))
         return sides
 
 

@@ -247,7 +247,9 @@ def least_squares(
 def _by_coordinates(whitened: Array, factored: Solution) -> tuple[Solution, bool]:
     """Find the coefficients afresh. The factorisation still gives the rank and standard errors."""
     kept = factored.kept
-    gram = whitened.T @ whitened
-    beta = np.zeros(len(factored.beta))
-    beta[kept], converged = descend(gram[np.ix_(kept, kept)], gram[kept, -1], beta[kept])
+    X, y = whitened[:, kept], whitened[:, -1]
+    gram, beta = X.T @ X, np.zeros(len(factored.beta))
+    for _ in range(2):  # the second round, on the residuals, wins back the digits that X'X loses
+        step, converged = descend(gram, (y - X @ beta[kept]) @ X, np.zeros(len(kept)))
+        beta[kept] += step
     return Solution(kept, factored.shift, factored.rotated, frozen(beta), factored.rss), converged

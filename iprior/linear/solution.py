@@ -96,7 +96,7 @@ class Solution:
         return self._centre(L) @ self.inverse
 
     def estimable(self, L: Array) -> Array:
-        """Say for each row of L whether L beta is the same whichever aliased columns are dropped."""
+        """Say for each row of L whether L beta is the same whichever columns are aliased."""
         if self.rank == len(self.beta):
             return np.ones(len(L), dtype=bool)
         columns = self.rotated[:, :-1][:, self.aliased]

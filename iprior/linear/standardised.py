@@ -131,6 +131,11 @@ class Penalised(ABC):
         return float(self.residuals @ self.residuals)
 
     @property
+    def interpolates(self) -> bool:
+        """Whether less than one degree of freedom is left to judge the residuals by."""
+        return len(self.residuals) - self.edf < 1 - 1e-8
+
+    @property
     def bound(self) -> float:
         """The t for which least squares subject to sum(abs(b) ** q) <= t has this solution."""
         return float(np.sum(np.abs(self.b) ** self.q))

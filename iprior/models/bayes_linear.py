@@ -26,7 +26,7 @@ class BayesLinearFit(DesignFit):
     >>> import iprior as ipr
     >>> ipr.bayes_lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).confint().round(1)
                  lower  upper
-    (Intercept)   33.3   40.9
+    (Intercept)   33.4   40.8
     wt            -6.4   -4.2
     """
 

@@ -39,7 +39,7 @@ class PenalisedFit(DesignFit):
     >>> fit.path.round(2)
              (Intercept)    wt    hp
     penalty
-    300.0          21.64 -0.48  0.00
+    300.0          21.63 -0.48  0.00
     10.0           36.71 -3.78 -0.03
     """
 
@@ -81,7 +81,8 @@ class PenalisedFit(DesignFit):
 
     @property
     def loglik(self) -> float:
-        return gaussian_loglik(self.record.rss, self.nobs)
+        """The log-likelihood given the fitted values; NaN if they interpolate the data."""
+        return np.nan if self.record.interpolates else gaussian_loglik(self.record.rss, self.nobs)
 
     @property
     def n_params(self) -> float:
@@ -270,7 +271,7 @@ def ridge(
     >>> import iprior as ipr
     >>> fit = ipr.ridge("mpg ~ .", data=ipr.datasets.load("mtcars"))
     >>> round(fit.penalty), round(fit.loo_rmse, 2)
-    (14, 2.65)
+    (13, 2.69)
     """
     spec = specify(_estimate_ridge, formula, data, penalty=penalty, missing=missing)
     return spec.with_options(**unknown).fit()
@@ -335,8 +336,8 @@ def bridge(
     --------
     >>> import iprior as ipr
     >>> fit = ipr.bridge("mpg ~ .", data=ipr.datasets.load("mtcars"), q=0.5, penalty=100)
-    >>> int((fit.params != 0).sum())
-    3
+    >>> list(fit.params.index[fit.params != 0])
+    ['(Intercept)', 'wt']
     """
     options = {"q": q, "penalty": penalty, "folds": folds, "seed": seed, "missing": missing}
     return specify(_estimate_bridge, formula, data, **options).with_options(**unknown).fit()

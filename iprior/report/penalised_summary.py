@@ -34,6 +34,9 @@ def penalised_summary(
         ),
         Paragraph(
             "With q < 1 this is a local minimum, and may not be the lowest." if fit.q < 1 else None,
+            "The fit all but interpolates the data, so its residuals say little about its error."
+            if fit.interpolates
+            else None,
             None if fit.converged else "The descent did NOT converge.",
         ),
     )
@@ -45,7 +48,7 @@ def _coefficients(fit: Penalised, names: Sequence[str], posterior_sds: Array) ->
     standardised = np.zeros(problem.p)
     standardised[problem.columns] = fit.b
     standardised[: int(problem.intercept)] = np.nan
-    zeros = np.count_nonzero(standardised == 0)
+    zeros = int(np.count_nonzero(standardised == 0))
     remarks = [f"{zeros} of {problem.p - problem.intercept} are exactly zero"] if zeros else []
     shown = np.arange(problem.p)
     if problem.p > _MOST_ROWS:
@@ -59,7 +62,7 @@ def _coefficients(fit: Penalised, names: Sequence[str], posterior_sds: Array) ->
         "Posterior SD": posterior_sds[shown],
         "Standardised": standardised[shown],
     }
-    return blocks.estimate_table([names[j] for j in shown], columns, title=title)
+    return blocks.estimate_table([names[j] for j in shown.tolist()], columns, title=title)
 
 
 def _tuning(fit: Penalised) -> list[Line | str]:
