@@ -1,0 +1,1 @@
+"""Full Bayesian inference: Metropolis-Hastings on the parameters, with w integrated out."""
