@@ -114,6 +114,9 @@ class Dense(Structure):
     def __init__(self, weights: Array, factor: Array, variances: Array) -> None:
         super().__init__(weights)
         self._variances = variances
+        if np.count_nonzero(factor) == len(factor):
+            self._whitening = _diagonal(self.log_root - np.log(factor.diagonal()))
+            return
         self.blocks = frozen(np.zeros(len(weights), dtype=np.intp))
         log_scale = float(np.mean(self.log_root - np.log(factor.diagonal())))
         matrix = linalg.lapack.dtrtri(factor, lower=True)[0] * np.exp(self.log_root - log_scale)

@@ -127,7 +127,7 @@ def _newton_step(
 
 
 def _damped(gram: Array, cross: Array, b: Array, penalty: float, q: float) -> Array:
-    """Shorten the Newton step from b until it gives a quarter of the fall that its slope promises."""
+    """Halve the Newton step until it gives a quarter of the fall that its slope promises."""
     slope = cross - gram @ b
     downhill = slope - penalty * q / 2 * np.sign(b) * np.abs(b) ** (q - 1)
     floor = 1e-12 * gram.diagonal()

@@ -143,6 +143,14 @@ def test_known_covariance_follows_dropped_rows_and_gives_exact_deletions():
     agree(fit.leverage.sum(), 2)
 
 
+def test_a_diagonal_covariance_is_weights():
+    data = panel(GRID)
+    fit = ipr.lm("y ~ x", data=data, errors=ipr.KnownCovariance(np.diag(1 / data["w"])))
+    weighted = ipr.lm("y ~ x", data=data, weights="w")
+    agree(fit.errors.whitening.weights, weighted.errors.whitening.weights)
+    agree(fit.predict(interval="prediction"), weighted.predict(interval="prediction"))
+
+
 def test_whitened_residuals_and_simulations_have_the_right_covariance():
     data = panel(GRID[:20]).sort_values("t")
     fit = ipr.lm("y ~ x", data=data, weights="w", errors=ipr.AR1("t", "g", 0.6))
