@@ -81,7 +81,7 @@ class Estimate:
 
     @cached_property
     def values(self) -> dict[str, float]:
-        return named_values(self.likelihood, self.point, self.curve.alpha, self.curve.psi)
+        return named_values(self.parameters, self.point, self.curve.alpha, self.curve.psi)
 
     @cached_property
     def covariances(self) -> tuple[Array, Array]:

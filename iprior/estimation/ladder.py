@@ -10,18 +10,13 @@ from iprior.estimation.curve import Curve
 from iprior.estimation.likelihood import Likelihood, Solvers
 from iprior.estimation.maximum import Summit, explore, refine
 from iprior.estimation.parameters import ParameterMap
+from iprior.estimation.ranks import HIGHEST_RANK, Ranks, raised
 from iprior.kernels.base import Expansion
-from iprior.kernels.lowrank import MOST_KNOTS, LowRank
-from iprior.kernels.parametric import Pearson
-from iprior.kernels.smooth import Smooth
-from iprior.solvers.groups import SMALL_GROUP
 from iprior.solvers.interface import Reduction, Whitener
-from iprior.solvers.resolution import bins_needed
 from iprior.solvers.routes import Errors, Route, routes
 
 SOLVERS = ("auto", "exact", "basis", "diagonal", "brownian", "grouped", "lowrank")
 QUICK, AFFORDABLE, SLOWEST_RUNG = 0.4, 5.0, 90.0  # estimated seconds
-FIRST_RANK, HIGHEST_RANK = 24, MOST_KNOTS // 2
 FEW_ROWS = 10_000
 SIMPLER = "Use fewer interactions, or factors with fewer levels."
 
@@ -46,11 +41,8 @@ class Ladder:
     ) -> None:
         self.parameters, self.model, self.choice = parameters, parameters.model, choice
         self.tick, self.explorer, self.settled = tick, explorer, True
-        self.reducible = {
-            k: kernel
-            for k, kernel in enumerate(self.model.kernels)
-            if isinstance(kernel, Smooth) and kernel.width > 2 * FIRST_RANK and kernel.tabulated
-        }
+        self.ranks = Ranks(parameters)
+        self.reducible = self.ranks.reducible
 
     def route(self, expansions: tuple[Expansion, ...] | None = None) -> Route:
         errors, parameters = self.model.errors, self.parameters
@@ -104,7 +96,7 @@ class Ladder:
 
         Return the summit, or None if it is still to be searched for, and whether it is final.
         """
-        ranks = {k: FIRST_RANK * min(s.values.shape[1], 3) for k, s in self.reducible.items()}
+        ranks = self.ranks.first
         expansions: tuple[Expansion, ...] = self.model.kernels
         summit, surprised = None, True
         while True:
@@ -127,10 +119,9 @@ class Ladder:
                 if not finish_exactly:
                     summit = self._sharpened(summit, expansions, ranks)
                 return summit, not finish_exactly
-            raised = {k: min(int(1.15 * rank), HIGHEST_RANK) for k, rank in wanted.items()}
-            if all(rank <= ranks[k] for k, rank in raised.items()):
+            if raised(ranks, wanted) == ranks:
                 break
-            ranks = {k: max(rank, raised.get(k, 0)) for k, rank in ranks.items()}
+            ranks = raised(ranks, wanted)
         self.settled = finish_exactly
         return summit, not finish_exactly
 
@@ -153,58 +144,17 @@ class Ladder:
     def _reduced(
         self, expansions: tuple[Expansion, ...], ranks: dict[int, int], summit: Summit | None
     ) -> tuple[Expansion, ...]:
-        found = list(expansions)
-        shapes = self.parameters.shape_values(summit.peaks[0].point) if summit else None
-        for k, kernel in self.reducible.items():
-            shape = shapes[k] if shapes else None if kernel.shape else kernel.fixed_shape
-            previous = found[k]
-            if ranks[k] > 0.7 * kernel.width:
-                found[k] = kernel
-            else:
-                reused = previous if isinstance(previous, LowRank) else None
-                found[k] = LowRank.of(kernel, ranks[k], shape, reused)
-        return tuple(found)
+        return self.ranks.reduced(expansions, ranks, summit.peaks[0].point if summit else None)
 
     def _wanted_ranks(
         self, summit: Summit, expansions: tuple[Expansion, ...]
     ) -> tuple[dict[int, int], bool]:
         """Return the ranks that the fit calls for, and whether it has missed a signal outright."""
         curve = Curve(summit.likelihood, summit.peaks[0].point)
-        point, residuals = curve.point, curve.whitened_residuals
-        strengths = np.abs(curve.c) * self.parameters.term_sizes(point[None])[0] / len(residuals)
+        residuals, gain = curve.whitened_residuals, 1.0
         if curve.whitening is not None:  # serial errors blur a slow curve more than others do
-            strengths *= np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2)
-        sizes, shapes = self.parameters.kernel_sizes(point[None])[0][0], curve.shapes
-        wanted, surprised = {}, False
-        for k, expansion in enumerate(expansions):
-            if not isinstance(expansion, LowRank):
-                continue
-            terms = [t for t, term in enumerate(self.model.members) if k in term]
-            rank = 0
-            for t in terms:
-                partners = [expansions[j] for j in self.model.members[t] if j != k]
-                factor, copies = _crossing(partners)
-                coefficient = factor * strengths[t] / sizes[k]
-                rank = max(rank, expansion.basis.rank_for(coefficient, shapes[k], copies))
-            distinct, order = expansion.kernel.distinct, expansion.kernel.neighbours
-            sums, counts = distinct.sums(residuals)[order], distinct.sizes[order]
-            bins = bins_needed(sums, counts.astype(float), float(residuals @ residuals))
-            if bins > expansion.width:
-                surprised |= bins > 3 * expansion.width or rank < expansion.width
-                rank = max(rank, 2 * expansion.width, bins)
-            wanted[k] = min(rank, 6 * expansion.width)
-        return wanted, surprised
-
-
-def _crossing(partners: list[Expansion]) -> tuple[float, int]:
-    """Return how much a smooth's `partners` in a term enlarge its eigenvalues, and repeat them."""
-    factor, copies = 1.0, 1
-    for partner in partners:
-        if isinstance(partner, LowRank):
-            factor, copies = factor * partner.basis.values[0], copies * 6
-        elif isinstance(partner, Pearson):
-            copies *= max(int((partner.sizes > SMALL_GROUP).sum()), 1)
-    return factor, copies
+            gain = np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2)
+        return self.ranks.wanted(expansions, curve.point, gain, residuals, residuals @ residuals)
 
 
 def _constant(reduction: Reduction, whitener: Whitener) -> Reduction:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iprior.arrays import Array
-from iprior.estimation.parameters import CEILING, ParameterMap, with_slope
+from iprior.estimation.parameters import CEILING, ParameterMap
 from iprior.estimation.space import Slopes, Space
 from iprior.estimation.whitening import Whitening
 from iprior.solvers.interface import Parts, Reduction, Solver, Whitener
@@ -171,7 +171,7 @@ class Likelihood:
         return Slopes(
             at.value,
             gradient,
-            self._metric(at, np.abs(edf), sizes),
+            parameters.metric(at.c, at.jacobian, np.abs(edf), sizes),
             runaway=(np.abs(at.c) * sizes).max(axis=1, initial=0) > 0.99 * CEILING,
             degenerate=interpolates & (parameters.model.psi is None),
         )
@@ -180,27 +180,8 @@ class Likelihood:
         self, gradient: Array, points: Array, c: Array, probed: Array
     ) -> None:
         parameters = self.parameters
-        for m, (t, k) in enumerate(parameters.model.problem().probes):
-            shape, place = parameters.model.kernels[k].shape, parameters.shapes[k]
-            assert shape is not None
-            rate = with_slope(shape.natural, points[:, place])[1]
-            gradient[:, place] += c[:, t] * probed[:, m] * rate
+        parameters.add_shape_slopes(gradient, points, c, probed)
         for place in parameters.errors:
             step = ERROR_STEP * np.eye(parameters.size)[place]
             change = self.values(points + step) - self.values(points - step)
             gradient[:, place] = change / (2 * ERROR_STEP)
-
-    def _metric(self, at: Profile, edf: Array, sizes: Array) -> Array:
-        """Return about the Fisher information, taking the terms to be orthogonal."""
-        parameters = self.parameters
-        weights = (1 + 1.5 * edf) / (at.c**2 + sizes**-2.0)
-        metric = (at.jacobian * weights[..., None]).swapaxes(1, 2) @ at.jacobian
-        diagonal = metric.reshape(len(metric), -1)[:, :: parameters.size + 1]
-        diagonal += 1e-3
-        if parameters.psi is not None:
-            diagonal[:, parameters.psi] += parameters.count / 2
-        for place in parameters.shapes.values():
-            diagonal[:, place] += 1 + edf.sum(axis=1) / 2
-        for place in parameters.errors:
-            diagonal[:, place] += parameters.count / len(parameters.errors) / 2
-        return metric

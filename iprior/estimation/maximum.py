@@ -13,6 +13,7 @@ from iprior.arrays import Array
 from iprior.estimation.climb import Peak, climb
 from iprior.estimation.likelihood import Likelihood, Solvers
 from iprior.estimation.search import SCOUT_TOLERANCE, best_interior, search
+from iprior.estimation.space import Objective
 
 CLEAR_SIGNAL = 5.0  # a gain in restricted log-likelihood that noise hardly ever gives
 IDLE_EDF = 0.01
@@ -126,7 +127,7 @@ def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE)
     if not likelihood.parameters.size:
         return Summit(likelihood, summit.peaks)
     first, *others = summit.peaks
-    leader = None if summit.boundary else _continued(likelihood, first, tolerance)
+    leader = None if summit.boundary else continued(likelihood, first, tolerance)
     if leader is None or leader.escaped:
         return explore(replace(likelihood, restricted=False, dimension=None))
     blur = summit.likelihood.solvers.reduction(first.point)[0].blur
@@ -141,14 +142,14 @@ def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE)
         peak = replace(peak, value=float(likelihood.values(peak.point[None])[0]))
         doubt = 0.05 * blur if twin else 1 + (leader.value - leader.trace[0])
         if peak.value > leader.value - doubt:
-            peak = _continued(likelihood, peak, tolerance) or peak
+            peak = continued(likelihood, peak, tolerance) or peak
         peaks.append(peak)
     ranked = _interior(likelihood, sorted(peaks, key=lambda peak: -peak.value)).peaks
     return Summit(likelihood, [peak for peak in ranked if peak.value > ranked[0].value - 0.5])
 
 
-def _continued(
-    likelihood: Likelihood, peak: Peak, tolerance: float, steps: int = 200
+def continued(
+    likelihood: Objective, peak: Peak, tolerance: float, steps: int = 200
 ) -> Peak | None:
     curvatures = None if peak.curvature is None else peak.curvature[None]
     found = climb(
@@ -170,14 +171,14 @@ def polish(summit: Summit, tolerance: float, steps: int) -> Peak:
     close = [peak for peak in summit.peaks[:3] if peak.value > first.value - 10 * SCOUT_TOLERANCE]
     polished = []
     for peak in close:
-        found = _continued(likelihood, peak, tolerance, steps)
+        found = continued(likelihood, peak, tolerance, steps)
         if found is not None and not found.escaped:
             earlier = peak.trace[:-1] if peak.trace[-1:] == found.trace[:1] else ()
             polished.append(replace(found, trace=(*earlier, *found.trace)))
     return max(polished, key=lambda peak: peak.value, default=first)
 
 
-def tidied(likelihood: Likelihood, peak: Peak) -> Array:
+def tidied(likelihood: Objective, peak: Peak) -> Array:
     """Return the peak with each scale zero, or else positive, where that makes no difference."""
     space = likelihood.space
     point = space.canonical(peak.point[None])[0]

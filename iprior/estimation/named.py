@@ -31,10 +31,10 @@ def coordinate_names(parameters: ParameterMap) -> list[str]:
 
 
 def named_values(
-    likelihood: Likelihood, point: Array, alpha: float, psi: float
+    parameters: ParameterMap, point: Array, alpha: float, psi: float
 ) -> dict[str, float]:
     """Return the parameters by name, fixed ones too, but not those of an error structure."""
-    parameters, names = likelihood.parameters, coordinate_names(likelihood.parameters)
+    names = coordinate_names(parameters)
     model = parameters.model
     found = {} if model.intercept == 0 else {INTERCEPT: alpha}
     lambdas = parameters.lambdas(point, psi)
@@ -69,11 +69,11 @@ def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
     parameters, model = likelihood.parameters, likelihood.parameters.model
 
     def vector(x: Array, alpha: float, psi: float) -> Array:
-        return np.array(list(named_values(likelihood, x, alpha + model.level, psi).values()))
+        return np.array(list(named_values(parameters, x, alpha + model.level, psi).values()))
 
     at = likelihood.profile(point[None], slopes=True)
     alpha, psi = at.alpha[0], at.psi[0]
-    centre, names = vector(point, alpha, psi), list(named_values(likelihood, point, 0, psi))
+    centre, names = vector(point, alpha, psi), list(named_values(parameters, point, 0, psi))
     places = np.flatnonzero(~on_bounds(parameters, point))
     steps = STEP / np.sqrt(np.diag(likelihood.slopes_of(point[None], at, False).metric[0]).clip(1))
     steps[parameters.errors] *= 30  # their gradient is a difference already
@@ -86,7 +86,7 @@ def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
             hessian[i] = (gradient[1] - gradient[0]) / (2 * steps[place])
             high, low = (vector(*end) for end in zip(pair, ends.alpha, ends.psi, strict=True))
             jacobian[:, i] = (high - low) / (2 * steps[place])
-        inverse, unknown = _inverse((hessian + hessian.T) / 2)
+        inverse, unknown = curved_inverse((hessian + hessian.T) / 2)
         found = np.nan_to_num(jacobian) @ inverse @ np.nan_to_num(jacobian).T
         if parameters.psi is None and model.psi is None:
             by_log_psi = np.nan_to_num(
@@ -106,7 +106,7 @@ def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
     return found, by_coordinate
 
 
-def _inverse(information: Array) -> tuple[Array, Array]:
+def curved_inverse(information: Array) -> tuple[Array, Array]:
     """Invert on the directions that are curved, and say which coordinates lie along the others."""
     values, vectors = np.linalg.eigh(information)
     curved = values > 1e-7

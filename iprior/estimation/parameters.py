@@ -220,6 +220,28 @@ class ParameterMap:
             c = c * values[:, column]
         return c, jacobian
 
+    def add_shape_slopes(self, gradient: Array, points: Array, c: Array, probed: Array) -> None:
+        """Add to `gradient` the slopes in the shapes, given those in the probes' coefficients."""
+        for m, (t, k) in enumerate(self.model.problem().probes):
+            shape, place = self.model.kernels[k].shape, self.shapes[k]
+            assert shape is not None
+            rate = with_slope(shape.natural, points[:, place])[1]
+            gradient[:, place] += c[:, t] * probed[:, m] * rate
+
+    def metric(self, c: Array, jacobian: Array, edf: Array, sizes: Array) -> Array:
+        """Return about the Fisher information, taking the terms to be orthogonal."""
+        weights = (1 + 1.5 * edf) / (c**2 + sizes**-2.0)
+        metric = (jacobian * weights[..., None]).swapaxes(1, 2) @ jacobian
+        diagonal = metric.reshape(len(metric), -1)[:, :: self.size + 1]
+        diagonal += 1e-3
+        if self.psi is not None:
+            diagonal[:, self.psi] += self.count / 2
+        for place in self.shapes.values():
+            diagonal[:, place] += 1 + edf.sum(axis=1) / 2
+        for place in self.errors:
+            diagonal[:, place] += self.count / len(self.errors) / 2
+        return metric
+
     def with_factors(self, point: Array, factors: Array) -> Array:
         """Return `point` with its free scales set and tau to give `factors`."""
         moved, sizes = point.copy(), self.kernel_sizes(point[None])[0][0]
