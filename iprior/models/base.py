@@ -162,14 +162,7 @@ class Fit(FormulaFit):
         0  23.92  3.12  17.55  30.29
         1    NaN   NaN    NaN    NaN
         """
-        check_options(options, ("new", "interval", "level", "weights", *self._predict_options))
-        check_level(level)
-        if interval is not None:
-            check_choice("interval", interval, ("confidence", "prediction"))
-        if weights is not None and interval != "prediction":
-            raise OptionError("`weights` only changes interval='prediction'. Leave it out.")
-        source = None if new is None else Source.of(new)
-        rows = self.frame.rows if source is None else self._encode(source, **options)
+        source, rows = self._rows_to_predict(new, interval, level, weights, options)
         if interval is None:
             return self._predictions(rows, **options)
         mean = se = np.empty(0)
@@ -241,6 +234,20 @@ class Fit(FormulaFit):
     @property
     def _error_scale(self) -> float:
         return 1.0 if self._errors is None else float(np.exp(self._errors.whitening.log_scale))
+
+    def _rows_to_predict(
+        self, new: Any, interval: str | None, level: float, weights: Any, options: dict[str, Any]
+    ) -> tuple[Source | None, Rows]:
+        """Check the arguments of `predict`, and evaluate the formula on `new`."""
+        check_options(options, ("new", "interval", "level", "weights", *self._predict_options))
+        check_level(level)
+        if interval is not None:
+            check_choice("interval", interval, ("confidence", "prediction"))
+        if weights is not None and interval != "prediction":
+            raise OptionError("`weights` only changes interval='prediction'. Leave it out.")
+        source = None if new is None else Source.of(new)
+        rows = self.frame.rows if source is None else self._encode(source, **options)
+        return source, rows
 
     def _error_variance(self, new: Source | None, rows: Rows, weights: Any) -> Array | float:
         """Return the complete `rows`' error variances over sigma squared."""
