@@ -1,4 +1,4 @@
-"""The I-prior model in plain dense algebra, sharing no code with the package. It never squares H."""
+"""The I-prior model in dense algebra, sharing no code with the package. It never squares H."""
 
 from dataclasses import dataclass, field
 from functools import reduce

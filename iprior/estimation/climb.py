@@ -53,12 +53,8 @@ def climb(
     structure = bool(moving[list(space.structure)].any())
     x = np.clip(starts, space.lower, space.upper)
     at = objective.slopes(x, structure)
-    f, g, escaped, flat = (
-        at.value.copy(),
-        at.gradient.copy(),
-        at.runaway.copy(),
-        at.degenerate.copy(),
-    )
+    f, g = at.value.copy(), at.gradient.copy()
+    escaped, flat = at.runaway.copy(), at.degenerate.copy()
     hessian = np.array(at.metric if curvatures is None else curvatures)
     radius, idling = np.full(len(x), first_step), np.zeros(len(x), dtype=int)
     converged, dropped = np.zeros(len(x), dtype=bool), ~np.isfinite(f)
@@ -69,6 +65,11 @@ def climb(
     for step in range(steps + 1):
         direction = _newton(space, x[live], g[live], hessian[live], moving)
         gain = np.einsum("ij,ij->i", direction, g[live]) / 2
+        if (gain < 0).any():  # rounding has made an estimate of the Hessian indefinite
+            lost = live[gain < 0]
+            hessian[lost] = objective.slopes(x[lost], structure).metric
+            direction = _newton(space, x[live], g[live], hessian[live], moving)
+            gain = np.einsum("ij,ij->i", direction, g[live]) / 2
         slack = 0.002 * (known is not None and step > 1) * np.maximum(best - f[live] - 1, 0)
         # Steps that are tiny, or keep gaining nothing, mean that rounding hides any further gain.
         done = (
@@ -153,7 +154,7 @@ def _solve_within(free: Array, g: Array, hessian: Array) -> Array:
 def _updated(hessian: Array, move: Array, change: Array) -> Array:
     """Return the BFGS update, damped as Powell does so that it stays positive definite."""
     pushed = (hessian @ move[..., None])[..., 0]
-    modelled = np.einsum("ij,ij->i", move, pushed) + 1e-300
+    modelled = np.abs(np.einsum("ij,ij->i", move, pushed)) + 1e-300
     seen = np.einsum("ij,ij->i", move, change)
     weight = 0.8 * modelled / np.maximum(modelled - seen, 0.8 * modelled)
     change = pushed + weight[:, None] * (change - pushed)

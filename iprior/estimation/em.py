@@ -8,9 +8,9 @@ with m = E[v | y], and g the likelihood's own gradient (Fisher's identity). c is
 kappa, so each has a closed-form M-step, as psi has. alpha is the GLS estimate throughout.
 
 An EM step shortens with the square of K's largest eigenvalue, to 1e-8 of the way on ordinary
-data. So each is followed by an extrapolation, which starts as the EM step itself, learns the missing
-information from secants, and is kept only if the likelihood rises. It also moves the parameters
-that have no closed form.
+data. So each is followed by an extrapolation, which starts as the EM step itself, learns the
+missing information from secants, and is kept only if the likelihood rises. It also moves the
+parameters that have no closed form.
 """
 
 import numpy as np

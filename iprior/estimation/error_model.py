@@ -107,7 +107,7 @@ class ErrorEstimates:
         """
         frame, structure = self.model.frame, self.model.structure
         if weights is not None:
-            return 1 / given_weights(weights, frame, new, rows)
+            return 1 / given_weights(weights, new, rows)
         if new is None:
             return structure.variances(self.theta) * np.exp(-2 * structure.log_root)
         if isinstance(structure, Strata):
@@ -124,10 +124,10 @@ class ErrorEstimates:
         return variances / positive_weights(column[rows.complete])
 
 
-def given_weights(weights: Any, frame: ModelFrame, new: Source | None, rows: Rows) -> Array:
+def given_weights(weights: Any, new: Source | None, rows: Rows) -> Array:
     """Read the `weights` of `predict`: a column's name, one number, or one for each row."""
-    if isinstance(weights, str):
-        weights = (frame.source.take(frame.positions) if new is None else new).column(weights)
+    if isinstance(weights, str) and new is not None:
+        weights = new.column(weights)
     values, count = numbers_of(weights, "weights"), len(rows.complete)
     if values.shape not in ((), (count,)):
         raise OptionError(f"`weights` must be one number, or {count}: one for each row predicted.")

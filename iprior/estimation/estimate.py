@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from iprior.arrays import Array
+from iprior.errors import OptionError
 from iprior.estimation.climb import Peak
 from iprior.estimation.curve import Curve
 from iprior.estimation.em import run_em
@@ -15,7 +16,7 @@ from iprior.estimation.likelihood import Likelihood, Solvers
 from iprior.estimation.maximum import Summit, explore, explore_from, polish, tidied
 from iprior.estimation.model import Model
 from iprior.estimation.named import covariance, named_values, starting_point
-from iprior.estimation.parameters import ParameterMap
+from iprior.estimation.parameters import CLIPPED, ParameterMap
 from iprior.estimation.progress import Progress
 
 
@@ -118,6 +119,7 @@ def estimate(model: Model, controls: Controls, earlier: Solvers | None = None) -
         finish = _by_em if method == "em" else polish
         peak = finish(summit, tolerance, controls.max_iter)
         point = tidied(likelihood, peak)
+    _require_computable(parameters, point)
     likelihood.solvers.keep_only(point)
     return Estimate(
         replace(likelihood, tick=None),
@@ -129,6 +131,17 @@ def estimate(model: Model, controls: Controls, earlier: Solvers | None = None) -
         ladder.settled,
         peak.trace,
     )
+
+
+def _require_computable(parameters: ParameterMap, point: Array) -> None:
+    """Refuse fixed values that put K where the likelihood only sees a clipped copy of it."""
+    c = parameters.coefficients(point[None])[0]
+    if (np.abs(c) * parameters.term_sizes(point[None]) > CLIPPED).any():
+        raise OptionError(
+            "The fixed scale=, psi= or interaction_unit= make the signal over 1e13 times the "
+            "noise, which floating point cannot hold. Bring them nearer to the data's units, or "
+            "leave them to be estimated."
+        )
 
 
 def _by_em(summit: Summit, tolerance: float, steps: int) -> Peak:

@@ -153,7 +153,7 @@ class Ladder:
         curve = Curve(summit.likelihood, summit.peaks[0].point)
         residuals, gain = curve.whitened_residuals, 1.0
         if curve.whitening is not None:  # serial errors blur a slow curve more than others do
-            gain = np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2)
+            gain = float(np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2))
         return self.ranks.wanted(expansions, curve.point, gain, residuals, residuals @ residuals)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iprior.arrays import Array
-from iprior.estimation.parameters import CEILING, ParameterMap
+from iprior.estimation.parameters import CEILING, CLIPPED, ParameterMap
 from iprior.estimation.space import Slopes, Space
 from iprior.estimation.whitening import Whitening
 from iprior.solvers.interface import Parts, Reduction, Solver, Whitener
@@ -107,7 +107,7 @@ class Likelihood:
     def profile(self, points: Array, slopes: bool = False, probes: bool = False) -> Profile:
         model = self.parameters.model
         c, jacobian = self.parameters.coefficients(points)
-        limit = 100 * CEILING / self.parameters.term_sizes(points)
+        limit = CLIPPED / self.parameters.term_sizes(points)
         parts = self.solvers.parts(points, np.clip(c, -limit, limit), slopes, probes)
         if self.tick:
             self.tick(len(points))

@@ -19,6 +19,7 @@ from iprior.kernels.terms import Shapes
 
 KNEE = 0.2
 CEILING = 1e11  # past this eigenvalue of K, rounding error is no longer small beside 1
+CLIPPED = 100 * CEILING  # no solver is given a larger one
 TAU_KNEE = 1e-3
 
 

@@ -157,7 +157,7 @@ def _cover(objective: Objective, base: Array) -> list[Array]:
 def _hop(objective: Objective, peaks: list[Peak], moving: Array) -> list[Peak]:
     """Restart from moves away from the best peak, until none of them leads higher."""
     space = objective.space
-    places = [place for place in np.flatnonzero(moving) if place < space.scales]
+    places = [place for place in range(space.scales) if moving[place]]
     for _ in range(MOST_HOPS if places else 0):
         leader = best_interior(peaks)
         centre = leader.point if leader else peaks[0].point * ~moving

@@ -11,7 +11,8 @@ from iprior.arrays import Categorical, Numeric
 from iprior.errors import DataError, FormulaError, suggest
 from iprior.kernels.base import Kernel
 from iprior.kernels.parametric import Linear, Pearson
-from iprior.kernels.smooth import FractionalBrownian, Monomials, Polynomial, SquaredExponential
+from iprior.kernels.polynomial import Monomials, Polynomial
+from iprior.kernels.smooth import FractionalBrownian, SquaredExponential
 
 HIGHEST_DEGREE = 10
 

@@ -1,11 +1,9 @@
-"""The fBm, squared exponential and polynomial kernels."""
+"""Kernels given by a formula for each pair of inputs: fBm and the squared exponential."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import combinations_with_replacement
-from math import comb, factorial, log, prod
+from math import log
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,6 @@ from iprior.kernels.base import NumericKernel, Shape
 from iprior.kernels.blocks import Block, Distinct, Rows, chunks, one_hot
 
 HURST_RANGE = (0.2, 0.99)  # rougher than this, fits to pure noise interpolate it
-MOST_MONOMIALS = 1500
 
 
 def distances(a: Array, b: Array) -> Array:
@@ -81,7 +78,7 @@ class Smooth(NumericKernel):
 
     def outside(self, x: Array) -> Array:
         """Say which inputs lie outside the range of the training rows."""
-        return ((x < self.box[0]) | (x > self.box[1])).any(axis=1)
+        return np.logical_or.reduce((x < self.box[0]) | (x > self.box[1]), axis=1)
 
     @cached_property
     def spread(self) -> float:
@@ -156,7 +153,7 @@ def _logit(p: float) -> float:
     return log(p / (1 - p))
 
 
-def _scaled(function: Callable[[Any], Any], outer: float, inner: float, x: Any) -> Any:
+def scaled(function: Callable[[Any], Any], outer: float, inner: float, x: Any) -> Any:
     return outer * function(x * inner)
 
 
@@ -221,8 +218,8 @@ class SquaredExponential(Smooth):
             shortest = -log(len(self.values))
             self.shape = Shape(
                 "lengthscale",
-                partial(_scaled, np.exp, extent, 1.0),
-                partial(_scaled, np.log, 1.0, 1 / extent),
+                partial(scaled, np.exp, extent, 1.0),
+                partial(scaled, np.log, 1.0, 1 / extent),
                 (shortest, log(10)),
                 tuple(np.linspace(max(shortest + 0.5, -5.5), 0.5, 8)),
             )
@@ -244,109 +241,3 @@ class SquaredExponential(Smooth):
 
     def describe(self) -> tuple[str, dict[str, float]]:
         return "squared exponential", {} if self.shape else {"lengthscale": self.fixed_shape}
-
-
-class Polynomial(Smooth):
-    """h(x, x') = (<x - mean, x' - mean> + offset) ** degree."""
-
-    def __init__(
-        self,
-        label: str,
-        variable: Numeric,
-        *,
-        degree: int = 2,
-        offset: float | str = "estimate",
-        center: bool = True,
-        standardize: bool = False,
-    ) -> None:
-        super().__init__(label, variable, center=center, standardize=standardize, shift=True)
-        self.degree = int(degree)
-        if not isinstance(offset, str):
-            self.fixed_shape = float(offset)
-        elif self.degree == 1:
-            self.fixed_shape = 0.0  # it would only add a constant
-        else:
-            unit = self.mean_square / 100
-            self.shape = Shape(
-                "offset",
-                partial(_scaled, np.expm1, unit, 1.0),
-                partial(_scaled, np.log1p, 1.0, 1 / unit),
-                (0.0, 18.0),
-                (0.0, 3.0, 5.0, 7.0, 10.0),
-            )
-
-    def _coefficients(self, offset: Any, slope: bool = False) -> list[Any]:
-        """Return the coefficient of each power of <x, x'>; centring cancels the constant."""
-        d = self.degree
-        if slope:
-            found = [comb(d, k) * (d - k) * offset ** max(d - k - 1, 0) for k in range(d + 1)]
-        else:
-            found = [comb(d, k) * offset ** (d - k) for k in range(d + 1)]
-        return [0.0 if self.center else found[0], *found[1:]]
-
-    def raw(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
-        return np.polyval(self._coefficients(shape, slope)[::-1], a @ b.swapaxes(-1, -2))
-
-    def size(self, shape: Any) -> Any:
-        return sum(c * self.mean_square**k for k, c in enumerate(self._coefficients(shape)))
-
-    def describe(self) -> tuple[str, dict[str, float]]:
-        offset = {} if self.shape else {"offset": self.fixed_shape}
-        return "polynomial", {"degree": self.degree, **offset}
-
-
-class Monomials(Polynomial):
-    """The polynomial kernel where its monomials are few enough to be its columns."""
-
-    tabulated = False
-
-    @staticmethod
-    def suit(variable: Numeric, degree: int) -> bool:
-        count, columns = variable.values.shape
-        return comb(columns + degree, degree) <= min(count, MOST_MONOMIALS)
-
-    @cached_property
-    def _powers(self) -> list[tuple[int, ...]]:
-        columns = range(self.values.shape[1])
-        orders = range(int(self.center), self.degree + 1)
-        return [power for k in orders for power in combinations_with_replacement(columns, k)]
-
-    def _monomials(self, x: Array) -> Array:
-        return np.stack([x[..., power].prod(axis=-1) for power in self._powers], axis=-1)
-
-    @cached_property
-    def _average(self) -> Array | float:
-        if not self.center:
-            return 0.0
-        pieces = chunks(len(self.values), self.width)
-        return sum(self._monomials(self.values[i]).sum(axis=0) for i in pieces) / len(self.values)
-
-    def _features(self, x: Array) -> Array:
-        return self._monomials(x) - self._average
-
-    @property
-    def width(self) -> int:
-        return len(self._powers)
-
-    @property
-    def codes(self) -> None:
-        return None
-
-    def columns(self, rows: Rows) -> Block:
-        return Block(self._features(self.values[rows]))
-
-    def core(self, shape: float, slope: bool = False) -> Array:
-        by_order = self._coefficients(shape, slope)
-        return np.array(
-            [
-                by_order[len(p)] * (factorial(len(p)) // prod(map(factorial, Counter(p).values())))
-                for p in self._powers
-            ],
-            dtype=float,
-        )
-
-    def loadings(self, x: Array, shape: float) -> Block:
-        return Block(self._features(x) * self.core(shape))
-
-    def between(self, a: Array, b: Array, shape: float, slope: bool = False) -> Array:
-        return (self._features(a) * self.core(shape, slope)) @ self._features(b).swapaxes(-1, -2)

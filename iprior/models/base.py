@@ -247,13 +247,15 @@ class Fit(FormulaFit):
             raise OptionError("`weights` only changes interval='prediction'. Leave it out.")
         source = None if new is None else Source.of(new)
         rows = self.frame.rows if source is None else self._encode(source, **options)
+        if source is None and isinstance(weights, str):  # the model may not use that column
+            source = self.spec.source.take(self.frame.positions)
         return source, rows
 
     def _error_variance(self, new: Source | None, rows: Rows, weights: Any) -> Array | float:
         """Return the complete `rows`' error variances over sigma squared."""
         if self._errors is not None:
             return self._errors.relative_variance(new, rows, weights)
-        return 1.0 if weights is None else 1 / given_weights(weights, self.frame, new, rows)
+        return 1.0 if weights is None else 1 / given_weights(weights, new, rows)
 
     def _predicted(self, rows: Rows, **options: Any) -> Array:
         if not rows.complete.any():

@@ -174,9 +174,6 @@ class FormulaFit(Estimated):
         """Label a value for each row used."""
         return pd.Series(values, self.frame.index.copy(), name=name, copy=True)
 
-    def _source(self, new: Any) -> Source:
-        return Source.of(new)
-
 
 def with_gaps(rows: Rows, columns: Mapping[Any, Array]) -> pd.DataFrame:
     """Label values for the complete `rows`, and put NaN in the others."""

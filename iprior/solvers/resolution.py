@@ -17,7 +17,7 @@ def bins_needed(sums: Array, counts: Array, total_square: float) -> int:
     scores = {}
     while True:
         if 2 * len(sums) <= count or len(sums) == 1:
-            within = max(total_square - sums @ (sums / counts), 1e-15 * total_square, 1e-300)
+            within = max(total_square - float(sums @ (sums / counts)), 1e-15 * total_square, 1e-300)
             scores[len(sums)] = count / 2 * np.log(within) + len(sums)
         if len(sums) == 1:
             scores[1] -= EVIDENCE

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import iprior as ipr
+from iprior.estimation.climb import climb
 from iprior.estimation.em import em_step
 from tests.random_models import dense_search, random_model
 
@@ -134,3 +135,16 @@ def test_start_climbs_the_nearest_peak():
     )
     assert low.trace.iloc[0] < low.loglik - 10
     assert low.loglik == pytest.approx(-622.9137, abs=1e-3)
+
+
+def test_a_climb_recovers_from_an_indefinite_curvature():
+    found = ipr.fit("mpg ~ wt + hp", ipr.datasets.load("mtcars"))._estimate
+    start, indefinite = found.point[None] * 0.8, -np.eye(2)[None]
+    (peak,) = climb(found.likelihood, start, tolerance=1e-10, curvatures=indefinite)
+    assert peak.converged
+    assert peak.value == pytest.approx(found.loglik, abs=1e-8)
+
+
+def test_fixed_values_past_floating_point_are_refused():
+    with pytest.raises(ipr.OptionError, match="times the noise"):
+        ipr.fit("mpg ~ linear(wt, scale=1e15) + hp", ipr.datasets.load("mtcars"), psi=1)

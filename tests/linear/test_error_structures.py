@@ -220,3 +220,11 @@ def test_a_group_that_can_be_fitted_exactly_is_refused():
     data = orange.assign(part=np.where(np.arange(35) < 2, "few", "many"))
     with pytest.raises(ipr.DataError, match="'few' exactly"):
         ipr.lm("circumference ~ age * part", data=data, errors=ipr.GroupVariance("part"))
+
+
+def test_prediction_weights_may_name_a_column_that_the_model_does_not_use():
+    cars = ipr.datasets.load("mtcars")
+    cars.loc[3, "wt"] = np.nan
+    fit = ipr.lm("mpg ~ wt", data=cars)
+    expected = fit.predict(cars.dropna(), interval="prediction", weights=cars.dropna()["hp"])
+    agree(fit.predict(interval="prediction", weights="hp"), expected)
