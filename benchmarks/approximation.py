@@ -32,7 +32,3 @@ def main(n: int = 3000) -> None:
             f"fitted values by at most {moved:.1%} of a posterior SD",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -56,9 +56,6 @@ def main() -> None:
         rows.append((phi, covered(serial, data["truth"]), covered(plain, data["truth"])))
     phi, serial, plain = np.mean(rows, axis=0)
     print(
-        f"AR(1), phi 0.6, n = 500: mean phi {phi:.3f}, bands cover {serial:.1%}; independent errors {plain:.1%}"
+        f"AR(1), phi 0.6, n = 500: mean phi {phi:.3f}, bands cover {serial:.1%}; "
+        f"with independent errors {plain:.1%}"
     )
-
-
-if __name__ == "__main__":
-    main()

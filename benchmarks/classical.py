@@ -99,5 +99,5 @@ def run() -> Iterator[Result]:
         yield from penalised(rng, n, p)
 
 
-if __name__ == "__main__":
+def main() -> None:
     show(run())

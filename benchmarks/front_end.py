@@ -68,5 +68,5 @@ def run() -> Iterator[Result]:
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
     show(run())

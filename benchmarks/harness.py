@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,13 +28,28 @@ class Result:
     remark: str = ""
 
 
+def timed(call: Callable[[], T]) -> tuple[float, T]:
+    """Return the wall-clock seconds that `call` takes, and its value."""
+    start = time.perf_counter()
+    value = call()
+    return time.perf_counter() - start, value
+
+
+def peak_bytes(call: Callable[[], object]) -> int:
+    """Return the most memory that `call` holds at once, arrays included."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def best_of(call: Callable[[], T], runs: int = 3) -> tuple[float, T]:
     """Return the shortest of `runs` wall-clock times, and the last value."""
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
-        value = call()
-        times.append(time.perf_counter() - start)
+        seconds, value = timed(call)
+        times.append(seconds)
     return min(times), value
 
 

@@ -26,10 +26,6 @@ def main() -> None:
                 )
     for method, found in gaps.items():
         print(
-            f"{method}: beaten by over 0.01 in {np.sum(np.greater(found, 0.01))} of {MODELS} models, "
-            f"at worst by {np.nanmax(found):.2g}; higher in {np.sum(np.less(found, -0.01))}"
+            f"{method}: beaten by over 0.01 in {np.sum(np.greater(found, 0.01))} of {MODELS} "
+            f"models, at worst by {np.nanmax(found):.2g}; higher in {np.sum(np.less(found, -0.01))}"
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,5 @@
 """I-prior fits beside their fastest peers: the whole call from a data frame to fitted values."""
 
-import tracemalloc
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 import iprior as ipr
 from benchmarks import jobs
-from benchmarks.harness import Result, best_in_r, best_of, show
+from benchmarks.harness import Result, best_in_r, best_of, peak_bytes, show
 
 Peer = tuple[str, float, np.ndarray | None]
 
@@ -46,10 +45,7 @@ def race(
         ]
         remarks.append("error " + " vs ".join(f"{error:.3g}" for error in errors))
     if len(data) >= 10**6:
-        tracemalloc.start()
-        call()
-        remarks.append(f"peak {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
-        tracemalloc.stop()
+        remarks.append(f"peak {peak_bytes(call) / 1e6:.0f} MB")
     return Result(job, seconds, peer[0], peer[1], target, ", ".join(remarks))
 
 
@@ -69,10 +65,8 @@ def run() -> Iterator[Result]:
     data = ipr.datasets.load("hsb")
     lmer = in_r("lmer", "lme4", "lmer(mathach ~ ses + (ses | school), data = d)")
     yield race("hsb, ses * school", "mathach ~ ses * school", data, 2, lmer(data))
-    data, call = (
-        jobs.three_smooths(10**5),
-        "bam(y ~ s(a, k = 30, bs = 'cr') + s(b, k = 30, bs = 'cr') + s(c, k = 30, bs = 'cr'), data = d",
-    )
+    data = jobs.three_smooths(10**5)
+    call = "bam(y ~ " + " + ".join(f"s({x}, k = 30, bs = 'cr')" for x in "abc") + ", data = d"
     for name, option, target in (("bam", "", 2), ("bam, discrete", ", discrete = TRUE", None)):
         peer = in_r(name, "mgcv", f"{call}{option})")(data)
         yield race(
@@ -111,5 +105,5 @@ def run() -> Iterator[Result]:
     yield race("AR(1) fbm(x), 100,000 rows", "y ~ fbm(x)", data, 1, peer, errors=ipr.AR1())
 
 
-if __name__ == "__main__":
+def main() -> None:
     show(run())

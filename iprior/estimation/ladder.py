@@ -154,7 +154,8 @@ class Ladder:
         residuals, gain = curve.whitened_residuals, 1.0
         if curve.whitening is not None:  # serial errors blur a slow curve more than others do
             gain = float(np.mean(curve.whitening.apply(np.ones(len(residuals))) ** 2))
-        return self.ranks.wanted(expansions, curve.point, gain, residuals, residuals @ residuals)
+        squares = float(residuals @ residuals)
+        return self.ranks.wanted(expansions, curve.point, gain, residuals, squares)
 
 
 def _constant(reduction: Reduction, whitener: Whitener) -> Reduction:

@@ -148,9 +148,7 @@ def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE)
     return Summit(likelihood, [peak for peak in ranked if peak.value > ranked[0].value - 0.5])
 
 
-def continued(
-    likelihood: Objective, peak: Peak, tolerance: float, steps: int = 200
-) -> Peak | None:
+def continued(likelihood: Objective, peak: Peak, tolerance: float, steps: int = 200) -> Peak | None:
     curvatures = None if peak.curvature is None else peak.curvature[None]
     found = climb(
         likelihood,
