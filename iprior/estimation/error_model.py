@@ -10,10 +10,10 @@ from scipy.special import ndtri
 
 from iprior.arrays import Array, Categorical, Numeric
 from iprior.errors import DataError, OptionError
+from iprior.estimation.definite import numbers_of
 from iprior.estimation.whitening import Serial, Strata, Structure, Whitening
 from iprior.formula import ModelFrame, Rows, Source
 from iprior.formula.frame import raw_inputs
-from iprior.linear.definite import numbers_of
 
 _PASS_WEIGHTS = (
     "A prediction interval needs each row's error variance: pass weights=, the rows' precisions "

@@ -8,10 +8,10 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.errors import DataError, OptionError, TooLargeError
+from iprior.estimation.definite import cholesky_factor, numbers_of
 from iprior.estimation.error_model import ErrorModel, codes_of, positive_weights, single_column
 from iprior.estimation.whitening import Dense, Serial, Strata, Structure
 from iprior.formula import ModelFrame
-from iprior.linear.definite import cholesky_factor, numbers_of
 
 MAX_COVARIANCE_ROWS = 10_000
 MAX_VARIANCE_GROUPS = 2_000

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 from iprior.arrays import Array, frozen
 from iprior.errors import DataError, OptionError, suggest
-from iprior.linear.definite import cholesky_factor, numbers_of
+from iprior.estimation.definite import cholesky_factor, numbers_of
 from iprior.linear.solution import Solution, centred, solve
 from iprior.linear.triangle import triangle
 

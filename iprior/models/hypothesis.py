@@ -9,7 +9,7 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.errors import OptionError
-from iprior.linear.definite import numbers_of
+from iprior.estimation.definite import numbers_of
 from iprior.linear.hypotheses import Hypothesis, LinearTest, linear_test, read_equations
 from iprior.linear.least_squares import FTest, LeastSquares
 from iprior.models.arguments import check_count

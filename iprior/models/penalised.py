@@ -10,9 +10,9 @@ import pandas as pd
 
 from iprior.arrays import Array
 from iprior.errors import ConvergenceWarning, FormulaError, OptionError, warn
+from iprior.estimation.definite import numbers_of
 from iprior.formula import Design, ModelFrame, Rows
 from iprior.linear.bridge import fit_bridge
-from iprior.linear.definite import numbers_of
 from iprior.linear.lasso import fit_lasso
 from iprior.linear.least_squares import gaussian_loglik
 from iprior.linear.ridge import Ridge, fit_ridge
