@@ -18,6 +18,7 @@ from iprior.estimation.model import Model
 from iprior.estimation.named import covariance, named_values, starting_point
 from iprior.estimation.parameters import CLIPPED, ParameterMap
 from iprior.estimation.progress import Progress
+from iprior.solvers.routes import Route
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Estimate:
         The likelihood has no maximum, and the fit interpolates.
     settled : bool
         False if a low-rank kernel reached the highest rank allowed while the fit still moved.
+    referee : Route or None
+        An exact route on which to evaluate the likelihood, at the estimates of a low-rank fit.
     """
 
     likelihood: Likelihood
@@ -54,6 +57,7 @@ class Estimate:
     boundary: bool
     settled: bool
     trace: tuple[float, ...]
+    referee: Route | None = None
 
     @property
     def parameters(self) -> ParameterMap:
@@ -77,6 +81,9 @@ class Estimate:
         if self.boundary:
             return np.nan
         at, psi = self.curve.at, self.curve.psi
+        if self.referee is not None:
+            exact = Solvers(self.parameters, self.referee.reduce)
+            at = Likelihood(exact).profile(self.point[None])
         deviance = at.parts.logdet[0] + psi * at.squares[0]
         return float(self.parameters.count * np.log(psi / (2 * np.pi)) - deviance) / 2
 
@@ -121,7 +128,7 @@ def estimate(model: Model, controls: Controls, earlier: Solvers | None = None) -
         point = tidied(likelihood, peak)
     _require_computable(parameters, point)
     likelihood.solvers.keep_only(point)
-    return Estimate(
+    found = Estimate(
         replace(likelihood, tick=None),
         point,
         controls,
@@ -131,6 +138,7 @@ def estimate(model: Model, controls: Controls, earlier: Solvers | None = None) -
         ladder.settled,
         peak.trace,
     )
+    return replace(found, referee=ladder.referee()) if found.ranks else found
 
 
 def _require_computable(parameters: ParameterMap, point: Array) -> None:

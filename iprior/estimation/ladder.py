@@ -75,6 +75,17 @@ class Ladder:
         summit, final = self._low_rank(exact, finish_exactly)
         return summit if summit and final else self._exactly(exact, summit, earlier)
 
+    @property
+    def _crossed(self) -> bool:
+        """Whether what a low rank leaves out is not orthogonal to the rest, and so counts more."""
+        return any(len(term) > 1 and self.reducible.keys() & term for term in self.model.members)
+
+    def referee(self) -> Route | None:
+        """Return the exact route, if it is worth one evaluation to score a low-rank fit."""
+        exact = self.route()
+        quick = exact.setup + exact.evaluation / 3 <= AFFORDABLE  # without slopes
+        return exact if self._crossed and quick and exact.fits_in_memory else None
+
     def _explore(self, solvers: Solvers) -> Summit:
         """Search everywhere, on the solver's own sketch if it has one."""
         anywhere = np.zeros(self.parameters.size)
@@ -128,11 +139,8 @@ class Ladder:
     def _sharpened(
         self, summit: Summit, expansions: tuple[Expansion, ...], ranks: dict[int, int]
     ) -> Summit:
-        """Raise the ranks once more, where that is quick.
-
-        It is worth more in an interaction, whose remainder is not orthogonal to the other terms.
-        """
-        crossed = any(len(term) > 1 and ranks.keys() & term for term in self.model.members)
+        """Raise the ranks once more, where that is quick."""
+        crossed = self._crossed
         budget = AFFORDABLE if crossed else QUICK * (self.parameters.count <= FEW_ROWS)
         times = min((budget / self.route(expansions).refine_seconds()) ** 0.5, 4 if crossed else 2)
         if times < 1.5:

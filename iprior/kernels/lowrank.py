@@ -34,7 +34,7 @@ class Knots:
     def _choose(self, count: int) -> Array:
         nodes = self.kernel.nodes
         if nodes.shape[1] > 1:
-            return self.kernel.neighbours[np.linspace(0, len(nodes) - 1, count).astype(int)]
+            return self._scatter(count)
         # Eigenvectors oscillate with the square root of the density, so knots follow that.
         anchors = np.linspace(0, len(nodes) - 1, min(len(nodes), 8 * count)).astype(int)
         mass = np.add.reduceat(self.kernel.shares, anchors)[:-1]
@@ -42,6 +42,24 @@ class Knots:
         phase = np.concatenate([[0], np.cumsum(length)])
         wanted = np.interp(np.linspace(0, phase[-1], count), phase, anchors)
         return np.unique(np.round(wanted).astype(int))
+
+    def _scatter(self, count: int) -> Array:
+        """Take half the knots as the data lie, then the loneliest input near each, round by round."""
+        nodes, order = self.kernel.nodes, self.kernel.neighbours
+        chosen = fresh = order[np.linspace(0, len(nodes) - 1, count // 2).astype(int)]
+        gap, owner = np.full(len(nodes), np.inf), np.zeros(len(nodes), dtype=int)
+        while len(fresh) and len(chosen) < count:
+            for rows in chunks(len(nodes), len(fresh)):
+                apart = distances(nodes[rows], nodes[fresh])
+                nearest = apart.argmin(axis=1)
+                new_gap = apart[np.arange(len(apart)), nearest]
+                owner[rows] = np.where(new_gap < gap[rows], fresh[nearest], owner[rows])
+                gap[rows] = np.minimum(new_gap, gap[rows])
+            by_gap = np.argsort(-gap, kind="stable")
+            loneliest = by_gap[np.sort(np.unique(owner[by_gap], return_index=True)[1])]
+            fresh = loneliest[gap[loneliest] > 0][: min(count // 10, count - len(chosen))]
+            chosen = np.concatenate([chosen, fresh])
+        return chosen
 
     @cached_property
     def _kriging(self) -> Array:

@@ -7,7 +7,12 @@ import pandas as pd
 import pytest
 
 import iprior as ipr
+from iprior.arrays import Numeric
 from iprior.estimation import progress
+from iprior.estimation.ladder import Ladder
+from iprior.kernels.catalog import make_kernel
+from iprior.kernels.lowrank import Knots
+from iprior.kernels.smooth import distances
 from iprior.solvers import grouped
 from iprior.solvers.brownian import Brownian
 
@@ -38,6 +43,23 @@ def test_a_low_rank_fit_is_close_to_the_exact_one(formula):
     for new in (None, data.head(20).assign(x=np.linspace(-0.2, 1.2, 20), z=np.linspace(-4, 4, 20))):
         found, expected = (fit.predict(new, "confidence") for fit in (rough, exact))
         assert (np.abs(found["fit"] - expected["fit"]) < 0.05 * expected["se"]).all()
+
+
+def test_knots_reach_the_lonely_rows_of_a_surface():
+    kernel = make_kernel("k", Numeric(frame(3000)[["x", "z"]].to_numpy(), ("x", "z")), "fbm", {})
+    knots = Knots(kernel, 400).points
+    assert len(np.unique(knots, axis=0)) == 400
+    # An even grid of 400 over the 1 x 7 box would leave gaps of 0.09.
+    assert distances(kernel.nodes, knots).min(axis=1).max() < 0.12
+
+
+def test_a_low_rank_interaction_reports_the_exact_likelihood_at_its_estimates(monkeypatch):
+    monkeypatch.setattr(Ladder, "_sharpened", lambda self, summit, *_: summit)
+    formula, data = "3 * sin(6 * x) + u * sin(4 * x) + e / 2 ~ fbm(x) * g", frame(400, groups=40)
+    rough = ipr.fit(formula, data, solver="lowrank")
+    exact = rough.update(solver="exact", start=rough.params)
+    assert abs(rough.trace.iloc[-1] - exact.loglik) > 0.05
+    assert exact.loglik - 0.02 < rough.loglik < exact.loglik
 
 
 def test_an_approximation_says_so():
