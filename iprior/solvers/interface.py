@@ -123,11 +123,11 @@ class Solver(ABC):
 
     name: str
     batch = 1  # how many coefficient vectors to take at once
-    _latest: tuple[bytes, Parts] | None = None
+    _latest: tuple[tuple[int, bytes], Parts] | None = None
 
     def parts(self, c: Array, slopes: bool = True) -> Parts:
         """Evaluate at each row of `c`, shape (b, terms)."""
-        key = c.tobytes()
+        key = (len(c), c.tobytes())  # with no terms, the bytes are empty
         if self._latest is not None and self._latest[0] == key:
             return self._latest[1]
         starts = range(0, len(c), self.batch)
