@@ -24,7 +24,7 @@ from iprior.estimation.sampling.predictive import Band, curves, mixture_band
 from iprior.estimation.sampling.target import detached
 from iprior.estimation.whitening import Strata
 from iprior.formula import Rows, Source
-from iprior.kernels.terms import take
+from iprior.kernels.terms import Inputs, take
 from iprior.models.arguments import check_count, check_level, generator
 from iprior.models.formula_fit import with_gaps
 from iprior.models.versioned import Versioned
@@ -35,15 +35,16 @@ from iprior.report.plots.samples import ChainsPanel, DensityPanel
 from iprior.report.table import Report
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from iprior.estimation.curve import Curve
     from iprior.models.gaussian import IPriorFit
 
 FEWEST_DRAWS, MOST_DRAWS = 10, 10_000_000
-MOST_VALUES_AT_ONCE = 4_000_000  # draws times rows, in a prediction
+VALUES_AT_ONCE = 4_000_000  # draws times rows, in a prediction
 
 
 def sample(fit: IPriorFit, draws: int, chains: int, priors: Any, seed: Any, n_jobs: int) -> Samples:
@@ -151,15 +152,26 @@ class Samples(Versioned):
         source, rows = self.fit._rows_to_predict(new, interval, level, weights, options)
         total, count = len(self._draws.sigmas), int(rows.complete.sum())
         picked = np.linspace(0, total - 1, min(draws, total)).round().astype(int)
-        band, step = np.empty((len(Band._fields), count)), MOST_VALUES_AT_ONCE // len(picked) + 1
+        used = self.fit._design.used(options.get("exclude"))
+        inputs = self.fit._design.inputs(rows, used) if count else {}
+        offset = 0.0 if rows.offset is None else rows.offset
+        if not interval:
+            means = (curve.mean(inputs, count, used) for curve in self._curves(picked))
+            mean = sum(means) / len(picked) if count else np.empty(0)
+            return with_gaps(rows, {"fit": mean + offset})["fit"]
+        if interval == "prediction" and count:
+            relative, groups, by_group = self._noise(source, rows, picked, weights)
+        # Each piece solves the model again at every draw, so it must not be small beside the data.
+        step = max(VALUES_AT_ONCE // len(picked), self.fit.nobs // 8, 1)
+        band = np.empty((len(Band._fields), count))
         for start in range(0, count, step):
             piece = slice(start, min(start + step, count))
-            means, variances = self._given_draws(rows, piece, picked, bool(interval), **options)
+            moments = self._moments(take(inputs, piece), piece.stop - start, used, picked, options)
             if interval == "prediction":
-                variances += self._noise(source, rows, piece, picked, weights)
-            band[:, piece] = mixture_band(means, variances, level) if interval else means.mean(0)
-        table = with_gaps(rows, dict(zip(Band._fields, band, strict=True)))
-        return table if interval else table["fit"]
+                moments[1] += by_group[:, groups[piece]] * relative[piece]
+            band[:, piece] = mixture_band(moments[0], moments[1], level)
+        table = dict(zip(Band._fields, band, strict=True))
+        return with_gaps(rows, table | {k: table[k] + offset for k in ("fit", "lower", "upper")})
 
     def plot(
         self,
@@ -169,15 +181,15 @@ class Samples(Versioned):
         params: str | Sequence[str] | None = None,
     ) -> Figure:
         """Draw the "trace" or the "density" of each of `params`, by default all, chain by chain."""
-        panels = {"trace": ChainsPanel, "density": DensityPanel}
-        check_choice("kind", kind, panels)
+        check_choice("kind", kind, ("trace", "density"))
         values = self._draws.values
         names = list(values) if params is None else np.ravel(params).tolist()
         if not names:
             raise OptionError("params is empty. Name a parameter, or leave it out for all.")
         for name in names:
             check_choice("params", name, values)
-        return show(Page([panels[kind](name, values[name]) for name in names]), ax)
+        panel = ChainsPanel if kind == "trace" else DensityPanel
+        return show(Page([panel(name, values[name], name == names[0]) for name in names]), ax)
 
     def to_arviz(self) -> Any:
         """Return an xarray DataTree for ArviZ, with the draws and the observed response."""
@@ -202,34 +214,36 @@ class Samples(Versioned):
             "upper": upper,
         } | {name: getattr(mixing, name) for name in ("r_hat", "ess", "tail_ess", "mcse")}
 
-    def _given_draws(
-        self, rows: Rows, piece: slice, picked: Array, with_variances: bool, **options: Any
-    ) -> tuple[Array, Array]:
-        """Return the function's means, with any offset, and variances: (draws, rows of `piece`)."""
-        design, count = self.fit._design, piece.stop - piece.start
-        used = design.used(options.get("exclude"))
-        inputs = take(design.inputs(rows, used), piece)
-        means, variances = np.zeros((2, len(picked), count))
-        likelihood = detached(self.fit._estimate.likelihood)
-        for i, curve in enumerate(curves(likelihood, self._draws.setting, picked)):
-            if not with_variances:
-                means[i] = curve.mean(inputs, count, used)
-                continue
-            means[i], variances[i] = curve.moments(inputs, count, used)
+    def _curves(self, picked: Array) -> Iterator[Curve]:
+        return curves(detached(self.fit._estimate.likelihood), self._draws.setting, picked)
+
+    def _moments(
+        self, inputs: Inputs, count: int, used: Array, picked: Array, options: dict[str, Any]
+    ) -> Array:
+        """Return the function's means and variances given each draw, (2, draws, count)."""
+        found = np.empty((2, len(picked), count))
+        for i, curve in enumerate(self._curves(picked)):
+            found[:, i] = curve.moments(inputs, count, used)
             if options.get("allow_new_levels"):
                 without_intercept = partial(curve.mean, intercept=False)
-                variances[i] += design.new_level_variance(inputs, used, without_intercept)
-        return means if rows.offset is None else means + rows.offset[piece], variances
+                found[1, i] += self.fit._design.new_level_variance(inputs, used, without_intercept)
+        return found
 
     def _noise(
-        self, new: Source | None, rows: Rows, piece: slice, picked: Array, weights: Any
-    ) -> Array:
-        """Return the variance of a new error, (draws, rows of `piece`)."""
-        errors, count = self.fit._errors, rows.complete.sum()
-        if errors is not None and isinstance(errors.model.structure, Strata):
-            thetas = self._draws.setting.points[picked][:, self.fit._estimate.parameters.errors]
-            each = (replace(errors, theta=t).relative_variance(new, rows, weights) for t in thetas)
-            relative = np.array([variances[piece].copy() for variances in each])
-        else:
-            relative = np.broadcast_to(self.fit._error_variance(new, rows, weights), count)[piece]
-        return self._draws.sigmas[picked, None] ** 2 * relative
+        self, new: Source | None, rows: Rows, picked: Array, weights: Any
+    ) -> tuple[Array, Array, Array]:
+        """Return each row's relative error variance and group, and variances by draw and group."""
+        errors, count = self.fit._errors, int(rows.complete.sum())
+        variances = self._draws.sigmas[picked, None] ** 2
+        if errors is None or not isinstance(errors.model.structure, Strata):
+            relative = np.broadcast_to(self.fit._error_variance(new, rows, weights), count)
+            return relative, np.zeros(count, dtype=int), variances
+        thetas = self._draws.setting.points[picked][:, self.fit._estimate.parameters.errors]
+        # With a variance of k + 1 for group k, each row's variance tells its group.
+        marks = np.log(np.arange(thetas.shape[1]) + 2) / 2
+        relative, marked = (
+            replace(errors, theta=theta).relative_variance(new, rows, weights)
+            for theta in (0 * marks, marks)
+        )
+        groups = np.rint(np.nan_to_num(marked / relative - 1)).astype(int)
+        return relative, groups, variances * np.exp(2 * np.pad(thetas, ((0, 0), (1, 0))))

@@ -53,13 +53,15 @@ def _described(prior: Prior) -> str:
 
 def _signs(draws: Draws) -> Table | None:
     """Show the size of each lambda that takes both signs, since its mean hides it."""
-    positive = {name: np.mean(draws.values[name] > 0) for name in draws.lambdas}
+    positive = {name: float(np.mean(draws.values[name] > 0)) for name in draws.lambdas}
     names = [name for name, share in positive.items() if RARE_SIGN < share < 1 - RARE_SIGN]
     if not names:
         return None
     columns = [
         Column.fixed("Pr(> 0)", [positive[name] for name in names]),
-        Column.significant("Mean size", [np.abs(draws.values[name]).mean() for name in names]),
+        Column.significant(
+            "Mean absolute value", [np.abs(draws.values[name]).mean() for name in names]
+        ),
     ]
     return Table(columns, names, title="Lambdas that take both signs:")
 
@@ -72,18 +74,21 @@ def summarise(record: SamplesSummary) -> Report:
     headers["upper"] = f"{100 - tail:g}%"
     columns = [Column.significant(header, figures[key]) for key, header in headers.items()]
     columns += [Column.fixed("R-hat", mixing.r_hat, 3), Column.fixed("ESS", mixing.ess, 0)]
+    columns.append(Column.fixed("Tail ESS", mixing.tail_ess, 0))
     priors = [
         Column.text("Prior", map(_described, draws.priors.values())),
         Column.text("Source", ("given" if p.given else "default" for p in draws.priors.values())),
     ]
-    folded = f"Mirror images are shown as one, which sets the sign of {', '.join(draws.pivots)}."
+    pivots = ", ".join(draws.pivots)
+    signs = "sign" if len(draws.pivots) == 1 else "signs"
+    folded = f"Mirror images are shown as one: the data cannot tell the {signs} of {pivots}."
     return Report(
         Paragraph(Line("I-prior regression, full Bayes: {}", record.formula), heading=True),
         Table(columns, mixing.names, title="Posterior:"),
         _signs(draws),
         Table(priors, draws.priors, title="Priors:"),
         Paragraph(
-            f"Metropolis-Hastings: {extent(draws)}.",
+            f"Metropolis-Hastings: {extent(draws)}. ESS is the effective sample size.",
             folded if draws.pivots else None,
             *(Line("{} is fixed at {}.", name, value) for name, value in draws.fixed.items()),
             poor_mixing(mixing),

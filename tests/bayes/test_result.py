@@ -25,7 +25,7 @@ CARS = ipr.datasets.load("mtcars")
 
 @pytest.mark.parametrize("by_group", [False, True])
 def test_predictions_are_the_mixture_of_the_dense_posteriors(by_group, monkeypatch):
-    monkeypatch.setattr(module, "MOST_VALUES_AT_ONCE", 20)  # two rows at a time
+    monkeypatch.setattr(module, "VALUES_AT_ONCE", 20)  # four rows at a time
     errors = ipr.GroupVariance("half") if by_group else None
     data = DATA.assign(half=np.where(G == 0, "p", "q"))
     fit = ipr.fit("y ~ x + offset(t)", data, weights="w", errors=errors)
@@ -34,6 +34,7 @@ def test_predictions_are_the_mixture_of_the_dense_posteriors(by_group, monkeypat
         {"x": [3, None, 0.5, 9], "t": [1, 2, 3, 4], "w": [1, 1, 2, 5], "half": list("qppq")},
         index=list("dcba"),
     )
+    new = pd.concat([new, new.dropna()[::-1].set_axis(list("efg")).eval("x = x + 1")])
     rows, kernel = new.dropna(), Covariate("linear", X)
     means, variances, noises = [], [], []
     for _, p in samples.draws.iterrows():
@@ -131,7 +132,7 @@ def test_export_plots_and_pickles_hold_the_draws(mcycle):
     plt.switch_backend("agg")
     assert_allclose([line.get_ydata() for line in mcycle.plot(params="psi").axes[0].lines], psi)
     heights, edges, _ = mcycle.plot("density", params=["psi"]).axes[0].patches[0].get_data()
-    assert heights @ np.diff(edges) == pytest.approx(0.988, abs=0.002)
+    assert heights @ np.diff(edges) == pytest.approx(0.996, abs=0.002)
     plt.close("all")
     new = {"times": [20]}
     assert (

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from iprior.arrays import Array, frozen
-from iprior.errors import DataError, OptionError
+from iprior.errors import DataError, OptionError, warn
 from iprior.estimation.estimate import Estimate
+from iprior.estimation.ladder import Ladder
 from iprior.estimation.named import PSI
 from iprior.estimation.sampling.coordinates import Coordinates, Setting
 from iprior.estimation.sampling.mirrors import Mirrors
@@ -21,6 +22,7 @@ from iprior.parallel import run_jobs
 
 SIGMA = "sigma"
 SPARE_DRAWS = 40  # dropped from the start of each chain, so that it forgets the warm-up
+HEAVY, SLOW = 2e-3, 300.0  # estimated seconds: for one evaluation, and for one at every draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +78,16 @@ def sample_posterior(
     likelihood, (order, signs) = detached(estimate.likelihood), _orientation(coordinates, chosen)
     mirrors = Mirrors.find(likelihood, estimate.point, order)
     target = Target(likelihood, coordinates, chosen, mirrors)
-    tuning = warm_up(target, rng)
+    seconds = _evaluation_seconds(estimate)
+    if seconds * shape[0] * shape[1] > SLOW and len(estimate.point) > 2:
+        warn(
+            "This model's likelihood is costly, and the chains need it many thousands of times, "
+            "so sampling will be slow. To be quicker, fix some parameters, or fit smooths with "
+            'solver="lowrank".'
+        )
+    tuning = warm_up(target, seconds > HEAVY, rng)
     jobs = rng.integers(2**63, size=shape[0])
-    work = partial(_run_chain, target.detached(), tuning, shape[1])
+    work = partial(_run_chain, tuning, shape[1])
     states = np.vstack(run_jobs(work, jobs.tolist(), n_jobs))
     named = coordinates.named(target.setting(target.folded(states, signs)))
     values = {name: found.values for name, found in named.items()}
@@ -96,6 +105,12 @@ def sample_posterior(
     )
 
 
+def _evaluation_seconds(estimate: Estimate) -> float:
+    """Estimate the cost of one likelihood from sizes alone, so that no draw depends on a clock."""
+    kernels = estimate.likelihood.solvers.reduction(estimate.point)[0].problem.kernels
+    return Ladder(estimate.parameters, estimate.controls.solver).route(kernels).evaluation
+
+
 def _orientation(coordinates: Coordinates, priors: dict[str, Prior]) -> tuple[Array, Array]:
     """Rank the scales as pivots, and give each its sign: its prior's, or else its estimate's.
 
@@ -108,9 +123,9 @@ def _orientation(coordinates: Coordinates, priors: dict[str, Prior]) -> tuple[Ar
     return order, np.where(leanings == 0, estimated, leanings)
 
 
-def _run_chain(target: Target, tuning: Tuning, draws: int, seed: int) -> Array:
+def _run_chain(tuning: Tuning, draws: int, seed: int) -> Array:
     """Return `draws` states. Proposals that ignore the current state are evaluated in batches."""
-    target, rng = target.detached(), np.random.default_rng(seed)
+    target, rng = tuning.target.detached(), np.random.default_rng(seed)
     mixture, offers = tuning.mixture, tuning.offers
     walker = tuning.walkers.take(rng.integers(len(tuning.walkers.states), size=1))
     states = np.empty((SPARE_DRAWS + draws, walker.states.shape[1]))

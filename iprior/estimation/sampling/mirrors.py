@@ -26,7 +26,8 @@ class Mirrors:
     @classmethod
     def find(cls, likelihood: Likelihood, point: Array, order: Array) -> "Mirrors":
         """Find the flips, with pivots as early in `order` as they can be."""
-        flips, basis = _idle_flips(likelihood, point), {}
+        flips = _idle_flips(likelihood, point)
+        basis: dict[int, Array] = {}
         for pivot in order:  # Gauss-Jordan elimination, modulo 2
             moving = flips[:, pivot]
             if moving.any():
@@ -44,6 +45,12 @@ class Mirrors:
         found = states.copy()
         for pivot, followers in self.followers.items():
             found[:, followers] *= np.copysign(1, states[:, [pivot]])
+        return found
+
+    def upright(self, points: Array) -> Array:
+        """Return the mirror image of each point whose pivots are positive."""
+        found, pivots = self.relative(points), list(self.followers)
+        found[:, pivots] = np.abs(found[:, pivots])
         return found
 
 

@@ -44,7 +44,8 @@ def _by_name(estimate: Estimate, coordinates: Coordinates, given: Any) -> dict[s
     """Spell out the keys: "lambda" stands for each lambda that has no entry of its own."""
     if not isinstance(given, Mapping):
         raise OptionError(f"priors must be a dict by parameter name, such as {EXAMPLE}.")
-    sampled, found = list(coordinates.places), {}
+    sampled = list(coordinates.places)
+    found: dict[str, Any] = {}
     for key in sorted(given, key=lambda key: key in sampled):
         names = [name for name in sampled if key in (name, _family(name))]
         if not names:

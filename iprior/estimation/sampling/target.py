@@ -9,16 +9,21 @@ from iprior.estimation.likelihood import Likelihood, Solvers
 from iprior.estimation.sampling.coordinates import Coordinates, Setting
 from iprior.estimation.sampling.mirrors import Mirrors
 from iprior.estimation.sampling.priors import Prior
+from iprior.estimation.sampling.tables import Table, deviance, tabulate
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The posterior on `coordinates`, whose signs are relative to the pivots of `mirrors`."""
+    """The posterior on `coordinates`, whose signs are relative to the pivots of `mirrors`.
+
+    The likelihood is read from `tables` where they reach, and is computed everywhere else.
+    """
 
     likelihood: Likelihood
     coordinates: Coordinates
     priors: dict[str, Prior]
     mirrors: Mirrors
+    tables: tuple[Table, ...] = ()
 
     @property
     def scales(self) -> int:
@@ -58,12 +63,30 @@ class Target:
 
     def _log_likelihood(self, setting: Setting) -> Array:
         points, alpha, psi = setting
-        at = self.likelihood.profile(points)
-        ones, cross, shift = at.parts.form[:, 0, 0], at.parts.form[:, 0, 1], alpha - at.alpha
-        squares = at.squares + shift * (shift * ones + 2 * (at.alpha * ones - cross))
-        return (
-            self.likelihood.parameters.count * np.log(psi) - at.parts.logdet - psi * squares
-        ) / 2
+        sums, left = np.empty((len(points), 4)), np.ones(len(points), dtype=bool)
+        upright = self.mirrors.upright(points)
+        for table in self.tables:
+            if (held := left & table.holds(upright)).any():
+                sums[held], left = table.sums(upright[held]), left & ~held
+        if left.any():
+            sums[left] = self._exact_sums(points[left])
+        return (self.likelihood.parameters.count * np.log(psi) - deviance(sums, alpha, psi)) / 2
+
+    def _exact_sums(self, points: Array) -> Array:
+        parts = self.likelihood.profile(points).parts
+        return np.c_[parts.logdet, parts.form[:, [0, 0, 1], [0, 1, 1]]]
+
+    def covers(self, states: Array) -> bool:
+        """Say whether the tables hold nearly all of `states`."""
+        points = self.mirrors.upright(self.setting(states).points)
+        return bool(np.any([table.holds(points) for table in self.tables], axis=0).mean() > 0.9)
+
+    def tabulated(self, states: Array, rng: np.random.Generator) -> "Target":
+        """Return the same target, interpolated about `states` where that is accurate."""
+        points, alpha, psi = self.setting(states)
+        points = self.mirrors.upright(points)
+        found = tabulate(self._exact_sums, self.likelihood.space, points, alpha, psi, rng)
+        return replace(self, tables=(*self.tables, *found))
 
     def folded(self, states: Array, signs: Array) -> Array:
         """Return the mirror images whose pivots have these `signs`, where the priors allow."""

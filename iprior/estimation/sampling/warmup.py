@@ -26,6 +26,8 @@ class Tuning:
 
     Attributes
     ----------
+    target : Target
+        With the tables that were made.
     walkers : Walkers
         Where it ended, and where the chains start.
     pool : (m, size) array
@@ -36,6 +38,7 @@ class Tuning:
         The draws between one local move and the next.
     """
 
+    target: Target
     walkers: Walkers
     pool: Array
     mixture: Mixture
@@ -43,13 +46,26 @@ class Tuning:
     stride: int
 
 
-def warm_up(target: Target, rng: np.random.Generator) -> Tuning:
-    """Start at the likelihood's modes, climb to the posterior's, and fit the mixture in stages."""
-    size = target.coordinates.size
-    # A shape or an error parameter costs a new solver at each proposal, so there are fewer.
-    costly = bool(target.likelihood.space.structure)
-    count = min((25 if costly else 60) * size, MOST_WALKERS)
-    walkers = _settled(target, _starts(target, count, rng), rng)
+def warm_up(target: Target, heavy: bool, rng: np.random.Generator) -> Tuning:
+    """Start at the likelihood's modes, climb to the posterior's, and fit the mixture in stages.
+
+    There are fewer proposals if each is costly: the solver is `heavy`, or a shape or an error
+    parameter needs a new one, and no table stands in for it.
+    """
+    size, (modes, spreads) = target.coordinates.size, _modes(target)
+    costly = heavy or bool(target.likelihood.space.structure)
+    count = min(
+        (25 if costly and len(target.likelihood.space.lower) > 2 else 60) * size, MOST_WALKERS
+    )
+    if len(target.likelihood.space.lower) <= 2:  # so small a table is worth a guess at its place
+        guesses = modes[0] + spreads[0] * rng.standard_normal((count, size))
+        guesses = np.clip(guesses, target.coordinates.lower, target.coordinates.upper)
+        target = target.tabulated(target.mirrors.relative(guesses), rng)
+    walkers = _settled(target, _starts(target, modes, spreads, count, rng), rng)
+    if not target.covers(walkers.states):
+        target = target.tabulated(walkers.states, rng)
+        walkers = Walkers(walkers.states, target.log_density(walkers.states))
+    costly = costly and not target.covers(walkers.states)
     pool, components, acceptance = walkers.states, 2, 1.0
     for _ in range(3 + size // 2):
         mixture = Mixture.fit(pool, target.scales, components, rng)
@@ -63,9 +79,9 @@ def warm_up(target: Target, rng: np.random.Generator) -> Tuning:
         pool = np.vstack([pool[len(pool) // 2 :], *history])
         acceptance = max(float(np.mean(accepted)), 1e-3)
         components = min(2 + 2 * target.scales, len(pool) // (30 * size) + 1, MOST_COMPONENTS)
-    offers = min(round(1 / acceptance), 6) if costly else min(round(3 / acceptance), 60)
+    offers = min(round(1.5 / acceptance), 8) if costly else min(round(3 / acceptance), 60)
     mixture = Mixture.fit(pool, target.scales, components, rng)
-    return Tuning(walkers, pool, mixture, offers, 8 if acceptance > 0.2 else 2)
+    return Tuning(target.detached(), walkers, pool, mixture, offers, 8 if acceptance > 0.2 else 2)
 
 
 def _modes(target: Target) -> tuple[Array, Array]:
@@ -90,10 +106,11 @@ def _modes(target: Target) -> tuple[Array, Array]:
     return states, spreads
 
 
-def _starts(target: Target, count: int, rng: np.random.Generator) -> Walkers:
+def _starts(
+    target: Target, modes: Array, spreads: Array, count: int, rng: np.random.Generator
+) -> Walkers:
     """Scatter walkers about the modes, and about the medians of the priors that were given."""
-    coordinates, (modes, spreads) = target.coordinates, _modes(target)
-    allowed, central = modes, modes
+    coordinates, allowed, central = target.coordinates, modes, modes
     for name, prior in target.priors.items():
         if prior.given:
             median, (low, high) = prior.distribution.median(), prior.distribution.support()
