@@ -176,9 +176,7 @@ class ParameterMap:
     def unit_weight(self, point: Array) -> float:
         """Return the psi of a row of weight 1, over the psi of errors whitened with det R = 1."""
         errors = self.model.errors
-        return (
-            1.0 if errors is None else np.exp(-2 * errors.whitening(point[self.errors]).log_scale)
-        )
+        return 1.0 if errors is None else np.exp(-2 * errors.log_scale(point[self.errors]))
 
     def factors(self, points: Array) -> tuple[Array, Array]:
         """Return the kappas, tau and a final 1, (b, kernels + 2), and their Jacobian."""

@@ -69,9 +69,14 @@ class Structure:
 
     def __init__(self, weights: Array) -> None:
         self.log_root = 0.5 * np.log(weights)
+        self._mean_log_root = float(self.log_root.mean())
 
     def whitening(self, theta: Array) -> Whitening:
         return _diagonal(self.log_root)
+
+    def log_scale(self, theta: Array) -> float:
+        """Return that of `whitening`, without a pass over the rows."""
+        return self._mean_log_root
 
     @property
     def patterns(self) -> list[sparse.csr_array]:
@@ -97,12 +102,16 @@ class Strata(Structure):
     def __init__(self, weights: Array, codes: Array, levels: tuple[object, ...]) -> None:
         super().__init__(weights)
         self.codes, self.levels = codes, levels
+        self._shares = np.bincount(codes, minlength=len(levels)) / len(codes)
         self.names = tuple(f"sd_ratio[{level}]" for level in levels[1:])
         self.start = frozen(np.zeros(len(self.names)))
         self.bounds = ((-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO),) * len(self.names)
 
     def whitening(self, theta: Array) -> Whitening:
         return _diagonal(self.log_root - np.append(0.0, theta)[self.codes])
+
+    def log_scale(self, theta: Array) -> float:
+        return self._mean_log_root - float(self._shares[1:] @ theta)
 
     def variances(self, theta: Array, codes: Array | None = None) -> Array:
         return np.exp(2 * np.append(0.0, theta))[self.codes if codes is None else codes]
@@ -124,6 +133,9 @@ class Dense(Structure):
 
     def whitening(self, theta: Array) -> Whitening:
         return self._whitening
+
+    def log_scale(self, theta: Array) -> float:
+        return self._whitening.log_scale
 
     def variances(self, theta: Array) -> Array:
         return self._variances
@@ -175,7 +187,6 @@ class Serial(Structure):
         slots = np.concatenate([own, 1 + len(self.lags) + which])
         cells = np.append(np.arange(n), rows), np.append(np.arange(n), previous)
         self._pattern = sparse.csr_array((slots, cells), shape=(n, n))
-        self._mean_log_root = float(self.log_root.mean())
         self._column_scale = np.exp(self.log_root - self._mean_log_root)[self._pattern.indices]
 
     @cached_property
@@ -198,18 +209,26 @@ class Serial(Structure):
         value, power = (np.tanh(theta[0]), 1.0) if self.phi is None else (self.phi, self.unit)
         return np.copysign(1.0, value), power * np.log(abs(value)) if value else -np.inf
 
+    def _innovations(self, theta: Array) -> Array:
+        """Return the SD of an error given the one before it, at each of the `lags`."""
+        return np.sqrt(-np.expm1(2 * self._decay(theta)[1] * self.lags))
+
+    def log_scale(self, theta: Array) -> float:
+        total = float(self.counts @ np.log(self._innovations(theta)))
+        return self._mean_log_root - total / len(self.log_root)
+
     def whitening(self, theta: Array) -> Whitening:
         sign, log_size = self._decay(theta)
         correlation = np.exp(log_size * self.lags)
         if sign < 0:
             correlation *= 1 - 2 * (self.lags % 2)
-        innovation = np.sqrt(-np.expm1(2 * log_size * self.lags))
-        log_scale = -float(self.counts @ np.log(innovation)) / len(self.log_root)
+        innovation, log_scale = self._innovations(theta), self.log_scale(theta)
         table = np.concatenate([[1.0], 1 / innovation, -correlation / innovation])
         pattern = self._pattern
-        entries = (table * np.exp(-log_scale))[pattern.data] * self._column_scale
+        table *= np.exp(self._mean_log_root - log_scale)
+        entries = table[pattern.data] * self._column_scale
         matrix = sparse.csr_array((entries, pattern.indices, pattern.indptr), shape=pattern.shape)
-        return Whitening(matrix, log_scale + self._mean_log_root, None)
+        return Whitening(matrix, log_scale, None)
 
     def natural(self, theta: Array, gap: float = 1.0) -> Array:
         """Return the correlation of errors `gap` apart, which is phi for a gap of 1."""
