@@ -11,11 +11,13 @@ ResultT = TypeVar("ResultT")
 
 
 def check_jobs(n_jobs: object) -> None:
-    """Refuse what is not a number of workers."""
+    """Refuse what is not a number of workers, or more than one if joblib is missing."""
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise OptionError(
             f"n_jobs={n_jobs!r} is not allowed. Give a number of workers, or -1 for all."
         )
+    if n_jobs != 1:
+        import_extra("joblib", "parallel")
 
 
 def run_jobs(work: Callable[[JobT], ResultT], jobs: Iterable[JobT], n_jobs: int) -> list[ResultT]:

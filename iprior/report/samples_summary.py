@@ -70,8 +70,12 @@ def summarise(record: SamplesSummary) -> Report:
     """The posterior of each parameter, how well the chains mixed, and the priors."""
     draws, mixing, figures = record.draws, record.mixing, record.figures
     tail = 50 * (1 - record.level)
-    headers = {"estimate": "Mean", "std_error": "SD", "lower": f"{tail:g}%", "median": "Median"}
-    headers["upper"] = f"{100 - tail:g}%"
+    headers = {
+        "estimate": "Mean",
+        "std_error": "SD",
+        "lower": f"{tail:g}%",
+        "upper": f"{100 - tail:g}%",
+    }
     columns = [Column.significant(header, figures[key]) for key, header in headers.items()]
     columns += [Column.fixed("R-hat", mixing.r_hat, 3), Column.fixed("ESS", mixing.ess, 0)]
     columns.append(Column.fixed("Tail ESS", mixing.tail_ess, 0))

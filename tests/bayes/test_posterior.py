@@ -83,6 +83,35 @@ def test_chains_cross_between_true_sign_modes_as_quadrature_says():
     assert "Lambdas that take both signs" in str(samples.summary())
 
 
+def test_an_estimated_shape_agrees_with_quadrature():
+    data = MCYCLE[::3]
+    x, y = data["times"].to_numpy(), data["accel"].to_numpy()
+    fit = ipr.fit("accel ~ fbm(times, hurst='estimate')", data, psi=2e-3, intercept=-25)
+    priors = {"lambda": stats.expon(scale=100), "hurst": stats.uniform(0.2, 0.7)}
+    samples = fit.sample(priors=priors, seed=1)
+    lambdas, hursts, logs = cells(0, 1200, 600), cells(0.2, 0.9, 35), []
+    for hurst in hursts:
+        h, U = np.linalg.eigh(Covariate("fbm", x, {"hurst": hurst}).matrix())
+        variances = 2e-3 * np.outer(lambdas, h) ** 2 + 500
+        deviance = (np.log(variances) + (U.T @ (y + 25)) ** 2 / variances).sum(axis=1)
+        logs.append(-deviance / 2 - lambdas / 100)
+    weights, ess = np.exp(logs - np.max(logs)), samples.tidy()["ess"].min()
+    weights /= weights.sum()
+    assert_agrees(samples.draws.iloc[:, 0], lambdas, weights.sum(axis=0), ess)
+    assert_agrees(samples.draws.iloc[:, 1], hursts, weights.sum(axis=1), ess)
+
+
+def test_a_low_rank_fit_has_the_posterior_of_the_exact_one():
+    rng = np.random.default_rng(2)
+    x = rng.random(3000)
+    data = {"x": x, "y": np.sin(6 * x) + rng.normal(size=3000)}
+    exact, low = (ipr.fit("y ~ fbm(x)", data, solver=solver) for solver in ("exact", "lowrank"))
+    assert (exact.solver, low.solver) == ("brownian", "lowrank")
+    first, second = exact.sample(300, seed=1).tidy(), low.sample(300, seed=2).tidy()
+    gaps = (first["estimate"] - second["estimate"]) / np.hypot(first["mcse"], second["mcse"])
+    assert gaps.abs().max() < 4
+
+
 def test_local_moves_alone_keep_a_known_distribution():
     class Lopsided:
         scales = 1

@@ -1,6 +1,8 @@
 """Predictions, reports, workers and bad input."""
 
 import pickle
+import sys
+import warnings
 
 import joblib
 import matplotlib.pyplot as plt
@@ -13,6 +15,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import iprior as ipr
+from iprior.estimation.sampling import chains
 from iprior.estimation.sampling.mixing import Mixing
 from iprior.estimation.sampling.predictive import mixture_band
 from iprior.models import samples as module
@@ -183,3 +186,28 @@ def test_fits_that_cannot_be_sampled_are_refused():
         exact = ipr.fit("y ~ fbm(x)", {"x": x, "y": np.sin(x)})
     with pytest.raises(ipr.DataError, match="interpolates"):
         exact.sample()
+    assert len(exact.update(psi=100).sample(10, 1, seed=1).draws) == 10
+
+
+@pytest.mark.parametrize(
+    ("missing", "extra", "call"),
+    [
+        ("arviz_stats.base", "bayes", lambda samples: samples.fit.sample()),
+        ("arviz_base", "bayes", lambda samples: samples.to_arviz()),
+        ("joblib", "parallel", lambda samples: samples.fit.sample(n_jobs=2)),
+    ],
+)
+def test_a_missing_extra_gives_the_install_command(mcycle, monkeypatch, missing, extra, call):
+    monkeypatch.setitem(sys.modules, missing, None)
+    monkeypatch.setattr(module, "sample_posterior", None)  # before any work is done
+    with pytest.raises(ImportError, match=rf'pip install ".\[{extra}\]"'):
+        call(mcycle)
+
+
+def test_a_slow_job_warns_before_it_starts(monkeypatch):
+    monkeypatch.setattr(chains, "warm_up", None)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.random((200, 4)), columns=list("yabc"))
+    fit = ipr.fit("y ~ fbm(a) + fbm(b) + fbm(c)", data, solver="exact")
+    with warnings.catch_warnings(action="error"), pytest.raises(ipr.IpriorWarning, match="slow"):
+        fit.sample(100_000)

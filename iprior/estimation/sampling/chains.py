@@ -85,7 +85,8 @@ def sample_posterior(
             "so sampling will be slow. To be quicker, fix some parameters, or fit smooths with "
             'solver="lowrank".'
         )
-    tuning = warm_up(target, seconds > HEAVY, rng)
+    errors = np.sqrt(np.abs(estimate.covariances[1].diagonal()))
+    tuning = warm_up(target, errors, seconds > HEAVY, rng)
     jobs = rng.integers(2**63, size=shape[0])
     work = partial(_run_chain, tuning, shape[1])
     states = np.vstack(run_jobs(work, jobs.tolist(), n_jobs))

@@ -61,7 +61,7 @@ def _idle_flips(likelihood: Likelihood, point: Array) -> Array:
     if count <= MOST_ENUMERATED:
         flips = np.array(list(product((False, True), repeat=count)), dtype=bool)
     else:
-        flips = np.vstack([np.eye(count, dtype=bool), space.mirrors < 0])
+        flips = np.eye(count, dtype=bool)
     for size in (2.0, space.typical, space.typical) if count else ():
         probe = np.clip(point + rng.uniform(-0.5, 0.5, len(point)), space.lower, space.upper)
         probe[:count] = size + rng.uniform(-1, 1, count)
@@ -69,4 +69,4 @@ def _idle_flips(likelihood: Likelihood, point: Array) -> Array:
         points[1:, :count] *= 1 - 2 * flips
         values = likelihood.values(points)
         flips = flips[np.abs(values[1:] - values[0]) < 1e-7 + 1e-12 * likelihood.parameters.count]
-    return flips
+    return np.vstack([flips, space.mirrors < 0])  # the formula's hold whatever the rounding

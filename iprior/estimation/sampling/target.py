@@ -76,10 +76,10 @@ class Target:
         parts = self.likelihood.profile(points).parts
         return np.c_[parts.logdet, parts.form[:, [0, 0, 1], [0, 1, 1]]]
 
-    def covers(self, states: Array) -> bool:
-        """Say whether the tables hold nearly all of `states`."""
+    def covers(self, states: Array, share: float = 0.98) -> bool:
+        """Say whether the tables hold over this `share` of `states`."""
         points = self.mirrors.upright(self.setting(states).points)
-        return bool(np.any([table.holds(points) for table in self.tables], axis=0).mean() > 0.9)
+        return bool(np.any([table.holds(points) for table in self.tables], axis=0).mean() > share)
 
     def tabulated(self, states: Array, rng: np.random.Generator) -> "Target":
         """Return the same target, interpolated about `states` where that is accurate."""

@@ -46,28 +46,25 @@ class Tuning:
     stride: int
 
 
-def warm_up(target: Target, heavy: bool, rng: np.random.Generator) -> Tuning:
+def warm_up(target: Target, errors: Array, heavy: bool, rng: np.random.Generator) -> Tuning:
     """Start at the likelihood's modes, climb to the posterior's, and fit the mixture in stages.
 
-    There are fewer proposals if each is costly: the solver is `heavy`, or a shape or an error
-    parameter needs a new one, and no table stands in for it.
+    `errors` are the standard errors of the search's coordinates. There are fewer proposals if
+    each is costly: the solver is `heavy`, or a shape or an error parameter needs a new one, and no
+    table stands in for it.
     """
     size, (modes, spreads) = target.coordinates.size, _modes(target)
+    moving = list(target.likelihood.space.structure)  # the search's metric is crude in these
+    spreads[:, moving] = np.fmin(spreads[:, moving], 1.5 * errors[moving])
+    target = _tabulated_by_guess(target, modes[0], errors, rng)
     costly = heavy or bool(target.likelihood.space.structure)
-    count = min(
-        (25 if costly and len(target.likelihood.space.lower) > 2 else 60) * size, MOST_WALKERS
-    )
-    if len(target.likelihood.space.lower) <= 2:  # so small a table is worth a guess at its place
-        guesses = modes[0] + spreads[0] * rng.standard_normal((count, size))
-        guesses = np.clip(guesses, target.coordinates.lower, target.coordinates.upper)
-        target = target.tabulated(target.mirrors.relative(guesses), rng)
+    count = min((25 if costly and not target.tables else 60) * size, MOST_WALKERS)
     walkers = _settled(target, _starts(target, modes, spreads, count, rng), rng)
     if not target.covers(walkers.states):
-        target = target.tabulated(walkers.states, rng)
-        walkers = Walkers(walkers.states, target.log_density(walkers.states))
-    costly = costly and not target.covers(walkers.states)
+        target, walkers = _tabulated(target, walkers, rng)
+    costly = costly and not target.covers(walkers.states, 0.8)
     pool, components, acceptance = walkers.states, 2, 1.0
-    for _ in range(3 + size // 2):
+    for stage in range(3 + size // 2):
         mixture = Mixture.fit(pool, target.scales, components, rng)
         history, accepted = [], []
         for _ in range(3 if costly else 6):
@@ -77,11 +74,33 @@ def warm_up(target: Target, heavy: bool, rng: np.random.Generator) -> Tuning:
                 accepted.append(np.mean(walkers.heights != before.heights))
             history.append(walkers.states)
         pool = np.vstack([pool[len(pool) // 2 :], *history])
+        if stage < 2 and target.tables and not target.covers(walkers.states):
+            target, walkers = _tabulated(target, walkers, rng)
         acceptance = max(float(np.mean(accepted)), 1e-3)
         components = min(2 + 2 * target.scales, len(pool) // (30 * size) + 1, MOST_COMPONENTS)
-    offers = min(round(1.5 / acceptance), 8) if costly else min(round(3 / acceptance), 60)
+    moves = 1.5 if costly and heavy else 3  # accepted between one draw and the next
+    offers = min(round(moves / acceptance), 8 if costly else 60)
     mixture = Mixture.fit(pool, target.scales, components, rng)
     return Tuning(target.detached(), walkers, pool, mixture, offers, 8 if acceptance > 0.2 else 2)
+
+
+def _tabulated(
+    target: Target, walkers: Walkers, rng: np.random.Generator
+) -> tuple[Target, Walkers]:
+    target = target.tabulated(walkers.states, rng)
+    return target, Walkers(walkers.states, target.log_density(walkers.states))
+
+
+def _tabulated_by_guess(
+    target: Target, mode: Array, errors: Array, rng: np.random.Generator
+) -> Target:
+    """Tabulate about the `mode` before any walker moves, if the table would be small."""
+    if len(errors) > 2:
+        return target
+    guesses, coordinates = np.tile(mode, (200, 1)), target.coordinates
+    guesses[:, : len(errors)] += np.fmin(errors, 1) * rng.standard_normal((200, len(errors)))
+    guesses = np.clip(guesses, coordinates.lower, coordinates.upper)
+    return target.tabulated(target.mirrors.relative(guesses), rng)
 
 
 def _modes(target: Target) -> tuple[Array, Array]:
