@@ -39,7 +39,8 @@ for _ in range(8):
         band = fit.predict(series, interval="confidence")
         distance = np.sqrt(np.mean((band["fit"] - truth) ** 2))
         covered = np.mean((band["lower"] < truth) & (truth < band["upper"]))
-        scores.append([name, fit.params.get("phi", 0.0), fit.edf, distance, covered])
+        phi = fit.error_params["estimate"].get("phi", 0.0)
+        scores.append([name, phi, fit.edf, distance, covered])
 
 print(smooth.summary(), "Means over eight series:", sep="\n\n")
 table = pd.DataFrame(scores, columns=["Errors", "phi", "edf", "RMS error", "95% band covers"])

@@ -157,7 +157,7 @@ class Samples(Versioned):
         offset = 0.0 if rows.offset is None else rows.offset
         if not interval:
             means = (curve.mean(inputs, count, used) for curve in self._curves(picked))
-            mean = sum(means) / len(picked) if count else np.empty(0)
+            mean = sum(means, np.zeros(count)) / len(picked) if count else np.empty(0)
             return with_gaps(rows, {"fit": mean + offset})["fit"]
         if interval == "prediction" and count:
             relative, groups, by_group = self._noise(source, rows, picked, weights)

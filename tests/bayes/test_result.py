@@ -160,6 +160,7 @@ def test_a_slash_in_a_name_can_be_exported():
         ({"n_jobs": 0}, "n_jobs"),
         ({"priors": stats.norm()}, "must be a dict"),
         ({"priors": {"lamda": stats.norm()}}, "Did you mean 'lambda'"),
+        ({"priors": {"sigma": stats.expon()}}, "goes on psi"),
         ({"priors": {"psi": stats.gamma}}, "with its parameters given"),
         ({"priors": {"psi": stats.poisson(2)}}, "continuous"),
         ({"priors": {"psi": 2.0}}, "scipy distribution"),

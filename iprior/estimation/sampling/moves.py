@@ -50,7 +50,7 @@ def local_move(target: Target, walkers: Walkers, pool: Array, rng: np.random.Gen
     (count, size), scales = walkers.states.shape, target.scales
     first, second = (unsigned(pool[rng.integers(len(pool), size=count)], scales) for _ in range(2))
     reach = np.exp(rng.uniform(-1.5, 0.7, (count, 1))) * 1.7 / np.sqrt(size)
-    flipping: Array = rng.random(count) < (FLIP_SHARE if scales else 0.0)
+    flipping = np.less(rng.random(count), FLIP_SHARE if scales else 0.0)
     moved = unsigned(walkers.states, scales) + reach * (first - second) * ~flipping[:, None]
     valid = (moved[:, :scales] >= 0).all(axis=1)
     moved[:, :scales] *= np.copysign(1, walkers.states[:, :scales])

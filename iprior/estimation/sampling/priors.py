@@ -46,6 +46,8 @@ def _by_name(estimate: Estimate, coordinates: Coordinates, given: Any) -> dict[s
         raise OptionError(f"priors must be a dict by parameter name, such as {EXAMPLE}.")
     sampled = list(coordinates.places)
     found: dict[str, Any] = {}
+    if "sigma" in given and PSI in sampled:
+        raise OptionError(f"A prior goes on psi = 1 / sigma^2, not on sigma: {EXAMPLE}.")
     for key in sorted(given, key=lambda key: key in sampled):
         names = [name for name in sampled if key in (name, _family(name))]
         if not names:

@@ -50,7 +50,7 @@ class Table:
         return cls(low, high, found)
 
     def holds(self, points: Array) -> Array:
-        return ((points >= self.low) & (points <= self.high)).all(axis=1)
+        return np.asarray(((points >= self.low) & (points <= self.high)).all(axis=1))
 
     def sums(self, points: Array) -> Array:
         count, scaled = len(self.coefficients), (points - self.low) / (self.high - self.low)
