@@ -91,3 +91,8 @@ print([extra for extra in {EXTRAS.split()} if extra in sys.modules])
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True
     )
     assert result.stdout.strip() == "[]", result.stderr
+
+
+def test_the_readme_shows_the_real_summary():
+    fit = ipr.fit("accel ~ fbm(times)", data=ipr.datasets.load("mcycle"))
+    assert f"```text\n{fit.summary()}\n```" in PAGES[0].read_text(encoding="utf-8")
