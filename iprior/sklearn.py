@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from iprior.arrays import Array
 from iprior.errors import DataError, OptionError, check_choice, import_extra
@@ -12,9 +13,10 @@ from iprior.models import entry
 
 if TYPE_CHECKING:
     from sklearn import base
-    from sklearn.utils import validation
+    from sklearn.utils import multiclass, validation
 else:
     base = import_extra("sklearn.base", "sklearn")
+    multiclass = import_extra("sklearn.utils.multiclass", "sklearn")
     validation = import_extra("sklearn.utils.validation", "sklearn")
 
 
@@ -56,7 +58,7 @@ class _IPriorEstimator(base.BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])])
         return dict(zip(names, X.T, strict=True))
 
-    def _fit(self, X: Any, y: Array, **options: Any) -> Self:
+    def _fit(self, X: Any, y: Any, **options: Any) -> Self:
         right_side = self._right_side()
         columns = self._columns(X, reset=True)
         validation.check_consistent_length(next(iter(columns.values())), y)
@@ -142,3 +144,72 @@ class IPriorRegressor(base.RegressorMixin, _IPriorEstimator):
             return self._predict(X).to_numpy(copy=True)
         band = self._predict(X, interval="confidence")
         return band["fit"].to_numpy(copy=True), band["se"].to_numpy(copy=True)
+
+
+class IPriorClassifier(base.ClassifierMixin, _IPriorEstimator):
+    """I-prior classification, of two classes or more.
+
+    Parameters
+    ----------
+    formula, kernel, kernel_params, allow_new_levels
+        As in `IPriorRegressor`.
+    link : "logit" or "probit"
+        "probit" is for two classes only.
+    interaction_unit, solver
+        As in `ipr.fit`.
+
+    Attributes
+    ----------
+    classes_ : array
+    fit_ : what `ipr.fit` returned, with its `summary` and intervals.
+
+    Examples
+    --------
+    >>> import iprior as ipr
+    >>> from iprior.sklearn import IPriorClassifier
+    >>> iris = ipr.datasets.load("iris")
+    >>> X, y = iris.drop(columns="Species"), iris["Species"]
+    >>> IPriorClassifier().fit(X, y).score(X, y)
+    0.98
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        kernel: str = "linear",
+        kernel_params: Mapping[str, Any] | None = None,
+        allow_new_levels: bool = False,
+        link: str = "logit",
+        interaction_unit: str | float = "sigma",
+        solver: str = "auto",
+    ) -> None:
+        self.formula = formula
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.allow_new_levels = allow_new_levels
+        self.link = link
+        self.interaction_unit = interaction_unit
+        self.solver = solver
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to the rows of `X`, shape (n, p), and the labels `y`, shape (n,)."""
+        y = validation.validate_data(self, y=y)
+        multiclass.check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise DataError("y has only one class. Give rows of at least two.")
+        family = "binomial" if len(self.classes_) == 2 else "multinomial"
+        labels = pd.Categorical.from_codes(codes, pd.Index(self.classes_.tolist()))
+        names = ("link", "interaction_unit", "solver")
+        return self._fit(X, labels, family=family, **{name: getattr(self, name) for name in names})
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the posterior mean probabilities, a column for each of `classes_`."""
+        p = self._predict(X).to_numpy(copy=True)
+        return np.column_stack([1 - p, p]) if p.ndim == 1 else p
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from iprior.arrays import Array
-from iprior.errors import OptionError, TooLargeError, check_choice
+from iprior.errors import OptionError, check_choice
 from iprior.estimation.error_model import ErrorEstimates, given_weights
 from iprior.formula import Rows, Source
 from iprior.linear.least_squares import LEVERAGE_ONE, gaussian_loglik
-from iprior.models.arguments import check_count, check_level, check_options, generator
+from iprior.models.arguments import check_level, check_options, generator
 from iprior.models.formula_fit import FormulaFit, Loss, with_gaps
-
-MAX_SIMULATED_VALUES = 500_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,13 +188,7 @@ class Fit(FormulaFit):
         """
         loo = self._by_row(self._loo_errors, "loo_residual")
         added = (self.fitted, self.residuals, self.whitened_residuals, self.leverage, loo)
-        table = self.frame.data.set_axis(self.frame.index.copy()).copy()
-        for column in added:
-            name = f".{column.name}"
-            while name in table:
-                name = f".{name}"
-            table[name] = column.to_numpy()
-        return table
+        return self._augmented(added)
 
     def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:
         """Return `n` new sets of responses for the rows used, one in each column.
@@ -210,19 +202,12 @@ class Fit(FormulaFit):
         >>> ipr.lm("mpg ~ wt", data=ipr.datasets.load("mtcars")).simulate(3, seed=1).shape
         (32, 3)
         """
-        check_count("n", n)
-        if int(n) * self.nobs > MAX_SIMULATED_VALUES:
-            raise TooLargeError(
-                f"{n:,} sets of {self.nobs:,} responses are more than {MAX_SIMULATED_VALUES:,} "
-                "values. Simulate fewer at a time, with different seeds."
-            )
-        rng = generator(seed)
+        names, rng = self._simulation_names(n), generator(seed)
         functions, sigma = self._draw(rng, n)
         noise = rng.standard_normal((n, self.nobs)).T
         if self._errors is not None:
             noise = self._errors.whitening.colour(noise)
         values = _plus_offset(functions.T, self.frame.rows).T + noise * (sigma / self._error_scale)
-        names = [f"sim_{k + 1}" for k in range(n)]
         return pd.DataFrame(values, self.frame.index.copy(), names, copy=False)
 
     @cached_property

@@ -57,6 +57,8 @@ def fit(
         Each row's error precision, relative to psi.
     errors : AR1, GroupVariance or KnownCovariance, optional
     family : "gaussian", "binomial" or "multinomial"
+        A binomial response has two values, or is ``cbind(successes, failures)``. These two families
+        take no `psi`, `weights`, `errors` or EM, and their likelihood is approximate.
     link : "logit" or "probit", optional
         For the binomial family.
     missing : "drop" or "raise"
@@ -108,7 +110,11 @@ def _estimator(spec: Specification[Any]) -> Any:
     options = spec.options
     check_choice("family", options["family"], ("gaussian", "binomial", "multinomial"))
     _check_model(options)
-    return fit_gaussian(spec, _controls(options))
+    if options["family"] == "gaussian":
+        return fit_gaussian(spec, _controls(options))
+    from iprior.models.categorical import fit_categorical  # most fits never need it
+
+    return fit_categorical(spec, _controls(options))
 
 
 def _check_positive(options: Mapping[str, Any], name: str, otherwise: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from iprior.arrays import Array
+from iprior.errors import TooLargeError
 from iprior.formula import ModelFrame, Rows, Source
+from iprior.models.arguments import check_count
 from iprior.models.estimated import Estimated
 from iprior.models.specification import Specification
 from iprior.report.table import Line, Paragraph, Report
@@ -20,15 +22,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+MAX_SIMULATED_VALUES = 500_000_000
+
 
 class Loss(NamedTuple):
-    """What each predicted row costs. A score is the mean cost, or its square `root`."""
+    """What each predicted row costs. A score is the mean cost, or its square `root`.
+
+    A row of several trials has their number among the `weights`.
+    """
 
     values: Array
     root: bool = False
+    weights: Array | None = None
 
     def score(self) -> float:
-        mean = float(self.values.mean())
+        mean = float(np.average(self.values, weights=self.weights))
         return mean**0.5 if self.root else mean
 
 
@@ -169,6 +177,26 @@ class FormulaFit(Estimated):
     def _lean_spec(self) -> Specification[Any]:
         """The specification to send elsewhere: without the columns that the model does not use."""
         return replace(self.spec, source=self.frame.source)
+
+    def _augmented(self, added: Iterable[pd.Series]) -> pd.DataFrame:
+        """Return the rows and columns used, and the `added` under names that start with a dot."""
+        table = self.frame.data.set_axis(self.frame.index.copy()).copy()
+        for column in added:
+            name = f".{column.name}"
+            while name in table:
+                name = f".{name}"
+            table[name] = column.array
+        return table
+
+    def _simulation_names(self, n: int) -> list[str]:
+        """Name `n` sets of simulated responses, unless they are too many."""
+        check_count("n", n)
+        if int(n) * self.nobs > MAX_SIMULATED_VALUES:
+            raise TooLargeError(
+                f"{n:,} sets of {self.nobs:,} responses are more than {MAX_SIMULATED_VALUES:,} "
+                "values. Simulate fewer at a time, with different seeds."
+            )
+        return [f"sim_{k + 1}" for k in range(n)]
 
     def _by_row(self, values: Array, name: str) -> pd.Series:
         """Label a value for each row used."""

@@ -130,6 +130,7 @@ class KernelDesign:
         """Return, at rows with an unseen level, the variance of the existing groups' predictions.
 
         `mean` gives the function without its intercept, from inputs, their count and the terms.
+        If it gives q functions, as columns, each row gets their (q, q) covariance.
         """
         total: Array | float = 0.0
         for k, codes in inputs.items():
@@ -139,16 +140,20 @@ class KernelDesign:
             own = used & [k in term for term in self.members]
             rows = take({j: inputs[j] for j in self.needed(own)}, unseen)
             distinct = Distinct.of_rows([column for x in rows.values() for column in x.T])
-            spread = np.empty(distinct.count)
+            spreads = []
             for piece in chunks(
                 distinct.count, factor.width * sum(x.shape[1] for x in rows.values())
             ):
                 picked = distinct.first[piece]
                 crossed = dict(take(rows, np.repeat(picked, factor.width)))
                 crossed[k] = np.tile(np.arange(factor.width), len(picked))[:, None]
-                by_group = mean(crossed, len(crossed[k]), own).reshape(len(picked), -1)
-                spread[piece] = by_group**2 @ factor.shares
-            total = total + np.bincount(unseen, spread[distinct.codes], len(codes))
+                means = mean(crossed, len(crossed[k]), own)
+                by_group = means.reshape(len(picked), factor.width, -1)
+                spread = (by_group.swapaxes(1, 2) * factor.shares) @ by_group
+                spreads.append(spread.reshape(len(picked), *means.shape[1:] * 2))
+            added = np.zeros((len(codes), *spreads[0].shape[1:]))
+            added[unseen] = np.concatenate(spreads)[distinct.codes]
+            total = total + added
         return total
 
     def grid(self, t: int) -> pd.DataFrame:
@@ -177,8 +182,8 @@ class KernelDesign:
         count = self.frame.nobs
         if 32 * count**2 > machine_memory():
             raise TooLargeError(
-                f"The kernel matrix of {count:,} rows needs {32 * count**2 / 1e9:,.0f} GB to build. "
-                "Fit fewer rows to look at it; nothing else needs it."
+                f"The kernel matrix of {count:,} rows needs {32 * count**2 / 1e9:,.0f} GB to "
+                "build. Fit fewer rows to look at it; nothing else needs it."
             )
         inputs, total = self.inputs(self.frame.rows, self.used()), np.zeros((count, count))
         for weight, members in zip(weights, self.members, strict=True):

@@ -133,10 +133,16 @@ def _column(name: str, fit: Any, style: Style) -> ModelColumn:
     edfs, parameters = {}, {}
     if is_iprior := hasattr(type(fit), "slopes"):
         tests = _term_tests(fit) if style.stars else {}
-        parameters = {term: value for term, value in estimates.items() if term != INTERCEPT}
-        estimates = {term: value for term, value in estimates.items() if term == INTERCEPT}
+        parameters = {t: value for t, value in estimates.items() if not t.startswith(INTERCEPT)}
+        estimates = {t: value for t, value in estimates.items() if t not in parameters}
         slopes = fit.slopes(style.level)
-        estimates |= _by_term(slopes.assign(p_value=slopes["term"].map(tests)))
+        slopes["p_value"] = slopes["term"].map(tests)
+        if "class" in slopes:  # a kernel's test is of all the classes together
+            terms = [
+                f"{t}[{label}]" for t, label in zip(slopes["term"], slopes["class"], strict=True)
+            ]
+            slopes = slopes.assign(term=terms, p_value=math.nan)
+        estimates |= _by_term(slopes)
         edfs = {
             term: Estimate(edf, p_value=tests.get(term, math.nan))
             for term, edf in zip(fit.terms["term"], fit.terms["edf"], strict=True)

@@ -23,8 +23,20 @@ STATISTICS: dict[str, tuple[str, int | None]] = {
     "caic": ("Conditional AIC", 2),
     "rmse": ("RMSE", None),
     "loo_rmse": ("Leave-one-out RMSE", None),
+    "error_rate": ("Error rate", 3),
+    "brier": ("Brier score", 4),
+    "log_loss": ("Log-loss", 4),
 }
-DEFAULT_STATISTICS = ("nobs", "edf", "r_squared", "sigma", "caic", "loo_rmse")
+DEFAULT_STATISTICS = (
+    "nobs",
+    "edf",
+    "r_squared",
+    "sigma",
+    "caic",
+    "loo_rmse",
+    "error_rate",
+    "log_loss",
+)
 INTERCEPT = "(Intercept)"
 _LIKELIHOOD_FIGURES = ("loglik", "aic", "bic")
 _STAR_NOTE = "*** p < 0.001, ** p < 0.01, * p < 0.05."

@@ -82,7 +82,7 @@ def _sandwich(fits: Sequence[LinearFit]) -> list[str]:
 
 def _described(fit: FormulaFit) -> str:
     """The formula, and the options that tell it from a model of the same formula."""
-    usual = {"interaction_unit": "sigma", "intercept": "gls", "psi": None}
+    usual = {"interaction_unit": "sigma", "intercept": "gls", "psi": None, "link": None}
     options = fit.spec.options
     parts = [f"{k}={options[k]!r}" for k, v in usual.items() if options.get(k, v) != v]
     if options.get("weights") is not None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iprior.arrays import Array
 from iprior.errors import DataError
 from iprior.formula import Source
-from iprior.models.formula_fit import FormulaFit
+from iprior.models.formula_fit import FormulaFit, Loss
 from iprior.models.named_fits import named_fits
 from iprior.report.comparison_summary import comparison_report
 from iprior.selection.printed import PrintedFrame
@@ -38,7 +39,8 @@ def compare(
     -------
     DataFrame, which also prints and saves as a report
         `likelihood` (its kind), the columns of `glance`, `delta` (the criterion less the best),
-        `weight` (Akaike's), and with `test` such columns as `test_rmse`.
+        `weight` (Akaike's), and with `test` such columns as `test_rmse`, or for classes
+        `test_log_loss`.
         ``attrs["criterion"]`` names the criterion.
 
     Examples
@@ -79,6 +81,10 @@ def differences(criterion: pd.Series) -> dict[str, pd.Series]:
     return {"delta": delta, "weight": support / support.sum()}
 
 
+def _on_rows(loss: Loss, kept: Array) -> Loss:
+    return Loss(loss.values[kept], loss.root, None if loss.weights is None else loss.weights[kept])
+
+
 def _test_scores(fits: list[FormulaFit], test: Any) -> tuple[pd.DataFrame, int]:
     source = Source.of(test)
     encoded = [fit._encode(source, with_response=True) for fit in fits]
@@ -89,7 +95,7 @@ def _test_scores(fits: list[FormulaFit], test: Any) -> tuple[pd.DataFrame, int]:
         )
     scores = [
         {
-            name: loss._replace(values=loss.values[common[rows.complete]]).score()
+            name: _on_rows(loss, common[rows.complete]).score()
             for name, loss in fit._losses(rows).items()
         }
         for fit, rows in zip(fits, encoded, strict=True)

@@ -59,8 +59,10 @@ class CrossValidation:
         """Of `scores`, from how much the folds differ. They are rough, since the fits overlap."""
         errors = {}
         for name, loss in self._losses.items():
-            totals = np.bincount(self._assignment, loss.values - loss.values.mean())[1:]
-            error = np.sqrt(len(totals)) * totals.std(ddof=1) / len(loss.values)
+            weights = _weights(loss)
+            excess = weights * (loss.values - np.average(loss.values, weights=weights))
+            totals = np.bincount(self._assignment, excess)[1:]
+            error = np.sqrt(len(totals)) * totals.std(ddof=1) / weights.sum()
             errors[name] = error / (2 * loss.score()) if loss.root and error else error
         return pd.Series(errors, name="std_error")
 
@@ -70,7 +72,9 @@ class CrossValidation:
         sizes = np.bincount(self._assignment)[1:]
         table = pd.DataFrame({"nobs": sizes}, pd.RangeIndex(1, len(sizes) + 1, name="fold"))
         for name, loss in self._losses.items():
-            means = np.bincount(self._assignment, loss.values)[1:] / sizes
+            weights = _weights(loss)
+            totals = np.bincount(self._assignment, weights * loss.values)[1:]
+            means = totals / np.bincount(self._assignment, weights)[1:]
             table[name] = np.sqrt(means) if loss.root else means
         return table
 
@@ -126,10 +130,7 @@ def cross_validate(
     work = partial(_hold_out, fit._lean_spec, positions, fold_of)
     predictions, losses = zip(*run_jobs(work, range(folds), n_jobs), strict=True)
     back = np.argsort(np.argsort(fold_of, kind="stable"))
-    pooled = {
-        name: loss._replace(values=np.concatenate([each[name].values for each in losses])[back])
-        for name, loss in losses[0].items()
-    }
+    pooled = {name: _pooled([each[name] for each in losses], back) for name in losses[0]}
     return CrossValidation(
         fit.formula,
         groups is not None,
@@ -137,6 +138,15 @@ def cross_validate(
         pd.concat(predictions).iloc[back].set_axis(fit.frame.index.copy()),
         pooled,
     )
+
+
+def _weights(loss: Loss) -> Array:
+    return np.ones(len(loss.values)) if loss.weights is None else loss.weights
+
+
+def _pooled(losses: list[Loss], order: Array) -> Loss:
+    values = np.concatenate([loss.values for loss in losses])[order]
+    return Loss(values, losses[0].root, np.concatenate(list(map(_weights, losses)))[order])
 
 
 def _assign(fit: FormulaFit, folds: int, groups: Any, rng: np.random.Generator) -> Array:

@@ -77,7 +77,7 @@ def iprior_nested(small: FormulaFit, large: FormulaFit, unit: Any) -> bool:
 
 def _settings_nested(small: FormulaFit, large: FormulaFit) -> bool:
     simple, general = small.spec.options, large.spec.options
-    if any(simple.get(name) != general.get(name) for name in ("family", "link")):
+    if small.title != large.title:  # it names the family and the link
         return False
     fixed, free = (
         fit.spec.options.get("intercept", "gls") if fit.frame.formula.intercept else 0

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from iprior.errors import check_choice
 from iprior.models.arguments import check_options
-from iprior.models.plotting import checks, effects
+from iprior.models.categorical import CategoricalFit
+from iprior.models.plotting import checks, classes, effects
 from iprior.models.plotting.covariates import Covariates
 from iprior.report.plots.page import Page, matplotlib, show
 
@@ -46,6 +47,25 @@ def plot_kinds(fit: Any) -> Kinds:
     }
     kinds |= {name: kind for name, (kind, needs) in _OPTIONAL.items() if hasattr(type(fit), needs)}
     default = _default_kind(Covariates(fit.frame), kinds)
+    return {default: kinds[default], **kinds}
+
+
+@plot_kinds.register
+def _class_kinds(fit: CategoricalFit) -> Kinds:
+    binary = len(fit.classes) == 2
+    kinds: Kinds = {
+        "fit": effects.fitted_function if binary else classes.probability_curves,
+        "surface": classes.decision_surface,
+        "calibration": classes.calibration,
+        "trace": checks.trace,
+    }
+    if binary:
+        kinds |= {"partial": effects.partial_effects, "groups": checks.group_effects}
+    covariates = Covariates(fit.frame)
+    default = _default_kind(covariates, kinds)
+    if covariates.can_vary and len(covariates.numbers) == len(covariates.names) == 2:
+        default = "surface"
+    default = default if default in kinds else "calibration"
     return {default: kinds[default], **kinds}
 
 

@@ -83,7 +83,7 @@ class Covariates:
         if not self.can_vary or not among:
             raise OptionError(
                 f"This model has no column of the data that a plot can vary as {argument}. "
-                "Use kind='observed' or kind='diagnostics'."
+                "Use kind='observed' or 'diagnostics', or for classes kind='calibration'."
             )
         check_choice(argument, name, among)
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from iprior.arrays import Array
 from iprior.errors import OptionError, check_choice
+from iprior.models.categorical import CategoricalFit
 from iprior.models.named_fits import named_fits
 from iprior.models.plotting.covariates import Covariates
 from iprior.models.plotting.panels import Function, Scene
@@ -18,9 +20,7 @@ MOST_PANELS = 12
 _PARTIAL_RESIDUALS = 2500
 
 
-def _prediction(
-    fit: Any, covariates: Covariates, at: Mapping[str, Any], **options: Any
-) -> Function:
+def prediction(fit: Any, covariates: Covariates, at: Mapping[str, Any], **options: Any) -> Function:
     """The fit's predictions, with the columns that a grid lacks held `at` or at typical values."""
 
     def predict(new: pd.DataFrame) -> pd.DataFrame:
@@ -31,7 +31,9 @@ def _prediction(
     return predict
 
 
-def _held(covariates: Covariates, at: Mapping[str, Any] | None, varied: Sequence[str]) -> dict:
+def held_values(
+    covariates: Covariates, at: Mapping[str, Any] | None, varied: Sequence[str]
+) -> dict:
     if at is not None and not isinstance(at, Mapping):
         raise OptionError(f"at must map columns to values, such as {{'age': 40}}; got {at!r}.")
     for name, value in (at or {}).items():
@@ -48,6 +50,10 @@ def _overlay(fit: Any, others: Mapping[str, Any] | None, label: str | None) -> d
     named = {str(name): other for name, other in named_fits(others, "others").items()}
     response = fit.frame.formula.response
     for name, other in named.items():
+        if getattr(other, "classes", None) != getattr(fit, "classes", None):
+            raise OptionError(
+                f"{name!r} does not predict the same classes. Overlay like with like."
+            )
         if other.frame.formula.response != response:
             raise OptionError(
                 f"{name!r} models {other.frame.formula.response}, not {response}. "
@@ -61,17 +67,26 @@ def _overlay(fit: Any, others: Mapping[str, Any] | None, label: str | None) -> d
     return {label: fit, **named}
 
 
-def _against(scene: Scene, x: str, by: str | None, levels: Sequence[object] | None = None) -> Page:
+def against(scene: Scene, x: str, by: str | None, levels: Sequence[object] | None = None) -> Page:
     if x in scene.covariates.factors:
         return Page([scene.levels(x, by)])
     return Page([scene.curves(x)]) if by is None else scene.groups(x, by, levels)
 
 
-def _axes(covariates: Covariates, names: Sequence[str], x: str | None) -> tuple[Any, str | None]:
+def choose_axes(
+    covariates: Covariates, names: Sequence[str], x: str | None
+) -> tuple[Any, str | None]:
     """Choose the column across the plot, a number if there is one, and the factor to split by."""
     if x is None:
         x = next((n for n in names if n in covariates.numbers), covariates.largest_factor(names))
     return x, covariates.largest_factor([name for name in names if name != x])
+
+
+def _response(fit: Any) -> tuple[str, Array]:
+    """The label of what `fit` predicts, and its observed values."""
+    if not isinstance(fit, CategoricalFit):
+        return fit.frame.formula.response, fit.frame.y
+    return f"Probability of {fit.classes[1]}", fit._response.observed[:, 1]
 
 
 def fitted_function(
@@ -91,9 +106,11 @@ def fitted_function(
     covariates = Covariates(fit.frame)
     excluded = covariates.columns_only_in(exclude)
     free = [
-        name for name in covariates.names if name not in {*excluded, *_held(covariates, at, ())}
+        name
+        for name in covariates.names
+        if name not in {*excluded, *held_values(covariates, at, ())}
     ]
-    x, group = _axes(covariates, free, x)
+    x, group = choose_axes(covariates, free, x)
     covariates.check("x", x, covariates.names)
     if by is not True:
         group = by or None
@@ -102,7 +119,7 @@ def fitted_function(
     if levels is not None and (group is None or x in covariates.factors):
         raise OptionError("levels chooses among curves by group, and this plot has none.")
     varied = [x, *filter(None, [group])]
-    held = _held(covariates, at, varied)
+    held = held_values(covariates, at, varied)
     functions = {}
     for name, each in _overlay(fit, others, label).items():
         own = covariates if each is fit else Covariates(each.frame)
@@ -110,20 +127,17 @@ def fitted_function(
         # Bands on top of each other hide the curves, so only this fit has one.
         if each is fit and interval is not None:
             options |= {"interval": interval, "level": level}
-        functions[name] = _prediction(each, own, held, **options)
-    scene = Scene(covariates, functions, fit.frame.formula.response, fit.frame.y)
+        functions[name] = prediction(each, own, held, **options)
+    scene = Scene(covariates, functions, *_response(fit))
     within = group
     if x in covariates.factors:
         within, varied = None, [*varied, covariates.parent(x)]
     note = covariates.held_note([*varied, *excluded], held, within)
-    return _against(scene, x, group, levels).noted(note)
+    return against(scene, x, group, levels).noted(note)
 
 
-def surface(
-    fit: Any, *, x: str | None = None, y: str | None = None, at: Mapping[str, Any] | None = None
-) -> Page:
-    """Contours of the fit over two numbers: by default, the first two that share a term."""
-    covariates = Covariates(fit.frame)
+def surface_axes(covariates: Covariates, x: str | None, y: str | None) -> tuple[str, str]:
+    """Choose two numbers: by default, the first two that share a term."""
     numbers = covariates.numbers
     if len(numbers) < 2:
         raise OptionError("A surface needs two numeric covariates. Use kind='fit'.")
@@ -133,8 +147,17 @@ def surface(
     y = next(name for name in pair if name != x) if y is None else y
     covariates.check("x", x, numbers)
     covariates.check("y", y, [name for name in numbers if name != x])
-    held = _held(covariates, at, [x, y])
-    scene = Scene(covariates, {"": _prediction(fit, covariates, held)}, fit.frame.formula.response)
+    return x, y
+
+
+def surface(
+    fit: Any, *, x: str | None = None, y: str | None = None, at: Mapping[str, Any] | None = None
+) -> Page:
+    """Contours of the fit over two numbers."""
+    covariates = Covariates(fit.frame)
+    x, y = surface_axes(covariates, x, y)
+    held = held_values(covariates, at, [x, y])
+    scene = Scene(covariates, {"": prediction(fit, covariates, held)}, fit.frame.formula.response)
     return Page([scene.surface(x, y)]).noted(covariates.held_note([x, y], held))
 
 
@@ -155,10 +178,10 @@ def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Pa
         if by_term:
             function, y_label = partial(_term_effect, fit, covariates, term), f"Effect of {term}"
         else:
-            function = _prediction(fit, covariates, {}, interval="confidence")
+            function = prediction(fit, covariates, {}, interval="confidence")
             y_label = fit.frame.formula.response
         scene = Scene(covariates, {"": function}, y_label)
-        if len(names) == 1:
+        if len(names) == 1 and not isinstance(fit, CategoricalFit):
             effect = function(covariates.data[names].iloc[rows].reset_index(drop=True))[
                 "fit"
             ].to_numpy()
@@ -182,8 +205,8 @@ def _term_panel(scene: Scene, names: list[str]) -> Any:
     if len(varied) == 2:
         page, by = Page([scene.surface(*varied)]), None
     else:
-        x, by = _axes(covariates, names, None)
-        page, varied = _against(scene, x, by), [x, *filter(None, [by])]
+        x, by = choose_axes(covariates, names, None)
+        page, varied = against(scene, x, by), [x, *filter(None, [by])]
     unused = [name for name in covariates.needed if name not in names]
     page = page.noted(covariates.held_note([*varied, *unused], {}, by))
     return page.in_one or page.panels[0]

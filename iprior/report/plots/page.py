@@ -84,16 +84,23 @@ def label_axes(ax: Axes, x_label: str, y_label: str, title: str = "") -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object], title: str = "") -> None:
-    """Add a legend: inside the axes when it is short, and beside them otherwise."""
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(labels) > 6 else {"loc": "best"}
+def add_legend(
+    ax: Axes,
+    handles: Sequence[Any],
+    labels: Sequence[object],
+    title: str = "",
+    beside: bool = False,
+) -> None:
+    """Add a legend: inside the axes when it is short, and `beside` them otherwise."""
+    outside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place = outside if beside or len(labels) > 6 else {"loc": "best"}
     legend = ax.legend(
         handles,
         ["-"] * len(labels),
         title=literal(title),
         frameon=False,
         fontsize="small",
-        **beside,
+        **place,
     )
     # Set afterwards, since matplotlib may drop an entry whose label starts with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
