@@ -97,7 +97,8 @@ class Curve:
     def _deletion(self) -> tuple[Array, Array]:
         """The smoother's diagonal, and each row's error when the others predict it.
 
-        With error precision P and smoother matrix M, that error is (P e)_i / (P - P M)_ii.
+        With error precision P and smoother matrix M, deleting a row is the same as lowering its
+        response by d = (P e)_i / (P - P M)_ii, so the function then misses it by e_i + M_ii d.
         """
         whitening, residuals = self.whitening, self.model.y - self.fitted
         left = 1 - self._training_means[:, 0]  # how much of alpha reaches each fitted value
@@ -119,7 +120,8 @@ class Curve:
         )
         slack = P.diagonal() - weighed - self._precision(left) * by_response
         leverage = (both - own - weighed) / 2 + left * by_response
-        return leverage, self._precision(residuals) / np.maximum(slack, TINY)
+        lowered = self._precision(residuals) / np.maximum(slack, TINY)
+        return leverage, residuals + leverage * lowered
 
     @property
     def leverage(self) -> Array:

@@ -45,6 +45,13 @@ def one_hot(codes: Array, width: int) -> sparse.csr_array:
     return sparse_rows(np.maximum(codes, 0)[:, None], (codes >= 0).astype(float), width)
 
 
+def constant_within(codes: Array, values: Array) -> bool:
+    """Say whether rows with one code have the same `values`."""
+    owned = np.empty((codes.max() + 1, *values.shape[1:]), dtype=values.dtype)
+    owned[codes] = values
+    return bool((owned[codes] == values).all())
+
+
 def triangular_factor(matrices: Array) -> Array:
     """Return R of the QR factorisation, for one matrix or a stack."""
     return np.asarray(np.linalg.qr(matrices, mode="r"))

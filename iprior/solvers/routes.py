@@ -13,6 +13,7 @@ from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.errors import TooLargeError
+from iprior.kernels.blocks import constant_within
 from iprior.kernels.parametric import Pearson
 from iprior.kernels.smooth import Smooth
 from iprior.kernels.terms import Shapes
@@ -162,8 +163,10 @@ def _commute(problem: Problem, shapes: Shapes) -> bool:
 def _grouped(problem: Problem, errors: Errors) -> list[Route]:
     found = []
     for position, kernel in enumerate(problem.kernels):
-        if not isinstance(kernel, Pearson) or not _within(errors.blocks, kernel.codes):
+        if not isinstance(kernel, Pearson):
             continue
+        if errors.blocks is not None and not constant_within(errors.blocks, kernel.codes):
+            continue  # correlated errors must lie in one group
         layout = Layout(problem, position)
         q, shared = layout.block_sizes.astype(float), float(layout.shared_width)
         width, matrices = layout.local_width + shared, len(problem.matrices(True))
@@ -180,12 +183,3 @@ def _grouped(problem: Problem, errors: Errors) -> list[Route]:
         reduce = partial(Grouped, problem, position=position)
         found.append(Route("grouped", problem, reduce, setup, evaluation, memory))
     return found
-
-
-def _within(blocks: Array | None, groups: Array) -> bool:
-    """Say whether each block of correlated errors lies in one group."""
-    if blocks is None:
-        return True
-    owner = np.empty(blocks.max() + 1, dtype=groups.dtype)
-    owner[blocks] = groups
-    return bool((owner[blocks] == groups).all())

@@ -70,6 +70,20 @@ def test_row_order_and_method_change_nothing(name):
     assert fit.update(method="em").loglik == pytest.approx(fit.loglik, abs=1e-6)
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_a_row_left_out_is_predicted_by_the_function_and_not_by_its_neighbours(name):
+    fit = ipr.fit("y ~ fbm(t) + g", DATA, **CASES[name][0])
+    H, y = fit.kernel_matrix().to_numpy(), DATA["y"].to_numpy()
+    noise = CASES[name][1](fit, 0) / fit.params["psi"]
+    prior, errors = H @ np.linalg.solve(noise, H), []
+    for i in range(N):
+        rest = np.arange(N) != i
+        by_one, by_y = np.linalg.solve((prior + noise)[rest][:, rest], np.c_[np.ones(N), y][rest]).T
+        alpha = by_y.sum() / by_one.sum()
+        errors.append(y[i] - alpha - prior[i, rest] @ (by_y - alpha * by_one))
+    assert_allclose(fit.augment()[".loo_residual"], errors, atol=1e-7)
+
+
 def test_the_standard_error_of_phi_is_the_profiles_curvature():
     fit = ipr.fit("y ~ fbm(t) + g", DATA, errors=ipr.AR1("t", "g"))
     phi, se = fit.error_params.loc["phi", ["estimate", "std_error"]]
