@@ -9,14 +9,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from iprior.arrays import Array
 from iprior.categorical.basis import Features, Size, inverse_root
 from iprior.categorical.links import Link
-from iprior.categorical.response import Approximation, Posterior, Response, Working
+from iprior.categorical.response import Approximation, Moments, Posterior, Response, Working
+from iprior.categorical.skewed import attainable, averages
+from iprior.kernels.blocks import Block, chunks
 
 MOST_SWEEPS = 300
+NEAR_ENOUGH = 1e-4  # an error that is accepted after so many; the likelihood's is its square
+LEAST_SKEWNESS = 0.005  # of a site that counts
 MEMORY = 6  # sweeps that Anderson's extrapolation looks back on
 LONGEST_MOVE = 4.0  # of a mean in one sweep, in units of its own size and spread
 
@@ -88,16 +91,20 @@ class Binomial(Response):
         flat = np.outer([self.psi, self.psi * self._level], np.ones(len(self.sites.signs)))
         return Propagation(self, features, flat)
 
-    def log_probabilities(self, mean: Array, covariance: Array) -> Array:
-        rarer = self.link.tilt(-np.abs(mean[:, 0]), covariance[:, 0, 0]).log_mass
-        both = np.column_stack([rarer, np.log1p(-np.exp(rarer))])
-        return np.where(mean > 0, both, both[:, ::-1])
+    def _rarer(self, at: Moments) -> tuple[Array, Array]:
+        """Average the less likely class's probability, which keeps more digits."""
+        sign = np.where(at.mean[:, 0] > 0, -1, 1)
+        return averages(self.link, sign * at.mean[:, 0], at.covariance[:, 0, 0], sign * at.third)
 
-    def bands(self, mean: Array, covariance: Array, level: float) -> Array:
-        reach, both = ndtri((1 + level) / 2) * np.sqrt(covariance[:, 0]), mean * [-1, 1]
-        spread = self.link.spread(mean[:, 0], covariance[:, 0, 0])
-        limits = self.link.probability(both - reach), self.link.probability(both + reach)
-        return np.array([np.column_stack([spread, spread]), *limits])
+    def log_probabilities(self, at: Moments) -> Array:
+        rarer = self._rarer(at)[0]
+        both = np.column_stack([rarer, np.log1p(-np.exp(rarer))])
+        return np.where(at.mean > 0, both, both[:, ::-1])
+
+    def bands(self, at: Moments, level: float) -> Array:
+        spread, (lower, upper) = self._rarer(at)[1], at.links(self.contrasts, level)[2:]
+        limits = np.array([np.hstack([-upper, lower]), np.hstack([-lower, upper])])
+        return np.array([np.column_stack([spread, spread]), *self.link.probability(limits)])
 
 
 class Sweep:
@@ -139,6 +146,21 @@ class Sweep:
         wanted = np.array([bend, self.response.sites.signs * slope + mean * bend])
         return wanted / np.maximum(1 - bend * variance, 1e-12) - self.sites
 
+    @cached_property
+    def caution(self) -> Array:
+        """The share of its change that each site takes: many copies, moving together, overshoot."""
+        others = np.minimum((self.response.sites.copies - 1) * self.sites[0] * self.variance, 1)
+        return 1 / (1 + 0.3 * others * np.sqrt(self.variance))
+
+    @property
+    def skewness(self) -> Array:
+        """Of each site's f under its true likelihood: the moment that EP leaves unmatched."""
+        (mean, variance), sites = self._cavity, self.response.sites
+        centre, step = sites.signs * (mean + sites.offset), 1e-2 * np.sqrt(1 + variance)
+        low, high = (self.response.link.tilt(centre + s, variance).bend for s in (-step, step))
+        third = sites.signs * variance**3 * (low - high) / (2 * step)
+        return third / (self.variance**1.5 + 1e-300)
+
     def measured(self, change: Array) -> Array:
         """Express a change of the sites by what it does to their own means and variances."""
         return np.array([change[0] * self.spread, change[1] - self.mean * change[0]]) * self.spread
@@ -160,30 +182,32 @@ def settle(
     tolerance = 1e-8 * np.sqrt(min(sites.shape[1], 1e6))
     now, damping, last_error = Sweep(response, features, sites, integrated), 1.0, np.inf
     past: list[tuple[Array, Array]] = []
+    least, stalled = np.inf, 0
     for _ in range(MOST_SWEEPS):
         error = np.abs(now.measured(now.change)).max()
         if error < tolerance:
             return now, True
-        if error > 2 * last_error:
-            damping, past = max(damping * 0.7, 0.2), []
-        step = damping * now.change
+        least, stalled = min(least, error), 0 if error < 0.9 * least else stalled + 1
+        if stalled > 2 * MEMORY:  # it is going round in a circle
+            damping, past, least = max(damping * 0.5, 0.05), [], np.inf
+        elif error > 2 * last_error:
+            damping, past = max(damping * 0.7, min(damping, 0.2)), []
+        step = damping * now.caution * now.change
         if past and 0.02 * last_error < error < 0.3:
-            step = _extrapolated(now, past, damping)
+            step = _extrapolated(now, past, damping * now.caution)
         past, last_error = [*past[1 - MEMORY :], (now.sites, now.change)], error
         now = _stepped(now, step, integrated)
-    return now, False
+    return now, bool(last_error < NEAR_ENOUGH)
 
 
-def _extrapolated(now: Sweep, past: list[tuple[Array, Array]], damping: float) -> Array:
+def _extrapolated(now: Sweep, past: list[tuple[Array, Array]], damping: Array) -> Array:
     """Return the step to the mix of recent sweeps whose changes most nearly cancel."""
-    gaps = np.array([now.measured(change - now.change).ravel() for _, change in past])
-    mix = np.linalg.lstsq(gaps @ gaps.T, -gaps @ now.measured(now.change).ravel(), 1e-12)[0]
-    step = damping * now.change
+    gaps = np.array([now.measured(damping * (then - now.change)).ravel() for _, then in past])
+    step = plain = damping * now.change
+    mix = np.linalg.lstsq(gaps @ gaps.T, -gaps @ now.measured(step).ravel(), 1e-12)[0]
     for weight, (sites, change) in zip(mix, past, strict=True):
-        step += weight * (sites - now.sites + damping * (change - now.change))
-    negative = now.sites[0] + step[0] < 0
-    step[:, negative] = damping * now.change[:, negative]
-    return step
+        step = step + weight * (sites - now.sites + damping * (change - now.change))
+    return np.where(now.sites[0] + step[0] < 0, plain, step)
 
 
 def _stepped(now: Sweep, step: Array, integrated: bool) -> Sweep:
@@ -223,12 +247,25 @@ class Propagation(Approximation):
 
 
 class Rooted(Posterior):
-    """A posterior with covariance `root @ root.T`."""
+    """A posterior with covariance `root @ root.T`.
+
+    A function inherits the skewness of each site, times the cube of their correlation.
+    """
 
     def __init__(self, sweep: Sweep, converged: bool) -> None:
         self.mean, self.root, self.converged = sweep.coefficients[:, None], sweep.root, converged
         self.edf = float(sweep.sites[0] * sweep.variance @ sweep.response.sites.copies)
+        sites, block, skewness = sweep.response.sites, sweep.features.columns.block, sweep.skewness
+        kept = np.abs(skewness) * sites.copies > LEAST_SKEWNESS
+        rows = np.arange(len(sweep.precision))[sites.rows][kept]
+        rooted = Block(block.left[rows], block.right) @ (sweep.features.scales[:, None] * self.root)
+        self.directions = rooted.T / np.sqrt(sweep.variance[kept])
+        self.skewness = (skewness * sites.copies)[kept]
 
-    def covariances(self, rows: Array) -> Array:
-        rooted = rows @ self.root
-        return np.einsum("ij,ij->i", rooted, rooted)[:, None, None]
+    def moments(self, rows: Array) -> Moments:
+        rooted, third = rows @ self.root, np.zeros(len(rows))
+        variance = np.einsum("ij,ij->i", rooted, rooted)
+        for piece in chunks(len(rows), len(self.skewness)):
+            along = rooted[piece] @ self.directions
+            third[piece] = (along * along * along) @ self.skewness
+        return Moments(rows @ self.mean, variance[:, None, None], attainable(third, variance))

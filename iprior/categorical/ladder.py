@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from iprior.estimation.ladder import SIMPLER, SLOWEST_RUNG
 from iprior.estimation.maximum import RIVAL_MARGIN, RIVALS, continued
 from iprior.estimation.parameters import ParameterMap
 from iprior.estimation.ranks import Expansions, Ranks, raised
-from iprior.estimation.search import SCOUT_TOLERANCE, search
+from iprior.estimation.search import MOST_SIGNS_ENUMERATED, SCOUT_TOLERANCE, search
 from iprior.estimation.space import Objective
 from iprior.solvers.routes import machine_memory
 
 MOST_ROUNDS = 5
+FEW_TRIALS = 100  # outside the largest class
 MOST_COLUMNS = 5000
 SMALL_BASIS = 80  # so few columns are searched as they are
 PATIENCE = 2.5  # estimated seconds
@@ -48,6 +50,32 @@ def climbed(objective: Objective, start: Peak, tolerance: float, steps: int = 20
     )
 
 
+def _from_afar(marginal: Marginal, leader: Peak) -> Peak:
+    """Climb from large scales, where a few rows can be fitted well and no stand-in foresees it."""
+    space, scales = marginal.space, marginal.space.scales
+    if not scales:
+        return leader
+    count, point = max(map(len, space.structure.values()), default=0), leader.point
+    settings = np.tile(point, (count + 1, 1))
+    for place, starts in space.structure.items():
+        settings[1:, place] = np.resize(starts, count)
+    signs = np.where(point[:scales] < 0, -1.0, 1.0)
+    points = []
+    for size in (space.typical + 1, (space.typical + 3 * space.upper[0]) / 4):
+        points += [np.append(signs * size, each[scales:]) for each in settings]
+        if 1 < scales <= MOST_SIGNS_ENUMERATED:
+            for place, sign in product(range(scales), (1, -1)):
+                points.append(np.where(np.arange(len(point)) == place, sign * size, point))
+    if 1 < scales <= MOST_SIGNS_ENUMERATED:
+        points += list(point * (1 - 2 * np.eye(len(point))[np.flatnonzero(point[:scales])]))
+    values = marginal.values(np.array(points))
+    for i in np.argsort(-values.round(6), kind="stable")[:2]:
+        if values[i] > leader.value - RIVAL_MARGIN:
+            found = climbed(marginal, peak_at(points[i]), SCOUT_TOLERANCE)
+            leader = found if found.value > leader.value + SCOUT_TOLERANCE else leader
+    return leader
+
+
 def explore(marginal: Marginal, leader: Peak | None = None) -> Peak:
     """Search the stand-in everywhere and climb from its peaks, until it shows none that is higher.
 
@@ -59,6 +87,10 @@ def explore(marginal: Marginal, leader: Peak | None = None) -> Peak:
     if leader is None:
         first = search(Surrogate(marginal, marginal.response.null_working))[0]
         leader = climbed(marginal, first, SCOUT_TOLERANCE)
+    if marginal.response.totals.sum() - marginal.response.totals.max() <= FEW_TRIALS:
+        first, leader = leader, _from_afar(marginal, leader)
+        if leader is not first:
+            leader = _from_afar(marginal, leader)
     seen = [leader.point]
     slack = min(100 / marginal.response.totals.min(), RIVAL_MARGIN)
     for _ in range(MOST_ROUNDS):

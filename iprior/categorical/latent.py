@@ -7,6 +7,7 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.categorical.objective import Marginal
+from iprior.categorical.response import Moments
 from iprior.estimation.model import Model
 from iprior.kernels.blocks import chunks
 from iprior.kernels.terms import Inputs, take
@@ -38,19 +39,14 @@ class Latent:
         mean = self.basis.projection.feature_map(self.shapes, weights, right)(inputs, count)
         return mean + intercept * self.posterior.mean[rank:].sum(axis=0)
 
-    def moments(
-        self, inputs: Inputs, count: int, used: Array, intercept: bool = True
-    ) -> tuple[Array, Array]:
-        """Return the means, (count, q), and the covariances, (count, q, q)."""
+    def moments(self, inputs: Inputs, count: int, used: Array, intercept: bool = True) -> Moments:
         width, q = self.posterior.mean.shape
-        mean, covariance = np.empty((count, q)), np.empty((count, q, q))
+        found = Moments(np.empty((count, q)), np.empty((count, q, q)), np.empty(count))
         for piece in chunks(count, width + q * q):
             rows = self._rows(take(inputs, piece), piece.stop - piece.start, used, intercept)
-            mean[piece], covariance[piece] = (
-                rows @ self.posterior.mean,
-                self.posterior.covariances(rows),
-            )
-        return mean, covariance
+            for whole, part in zip(found, self.posterior.moments(rows), strict=True):
+                whole[piece] = part
+        return found
 
     @cached_property
     def intercept(self) -> tuple[Array, Array]:
@@ -58,7 +54,7 @@ class Latent:
         if not self.basis.intercept:
             return np.empty(0), np.empty((0, 0))
         contrasts = self.marginal.response.contrasts
-        mean, covariance = self.moments({}, 1, np.zeros(len(self.c), dtype=bool))
+        mean, covariance, _ = self.moments({}, 1, np.zeros(len(self.c), dtype=bool))
         return contrasts @ mean[0], contrasts @ covariance[0] @ contrasts.T
 
     @property
@@ -92,5 +88,5 @@ class Predictor:
     def moments(
         self, inputs: Inputs, count: int, used: Array, intercept: bool = True
     ) -> tuple[Array, Array]:
-        mean, covariance = self.latent.moments(inputs, count, used, intercept)
+        mean, covariance, _ = self.latent.moments(inputs, count, used, intercept)
         return mean @ self.contrast, np.maximum(covariance @ self.contrast @ self.contrast, 0)

@@ -39,8 +39,8 @@ class Link(ABC):
     def tilt(self, mean: Array, variance: Array) -> Tilt: ...
 
     @abstractmethod
-    def spread(self, mean: Array, variance: Array) -> Array:
-        """Return the standard deviation of F(x)."""
+    def average(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """Return the log of the mean of F(x), and the standard deviation of F(x)."""
 
 
 class Probit(Link):
@@ -59,10 +59,10 @@ class Probit(Link):
         hazard = np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))
         return Tilt(special.log_ndtr(z), hazard / width, hazard * (hazard + z) / (1 + variance))
 
-    def spread(self, mean: Array, variance: Array) -> Array:
+    def average(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         z = mean / np.sqrt(1 + variance)
         within = 2 * special.owens_t(z, 1 / np.sqrt(1 + 2 * variance))
-        return np.sqrt(np.maximum(special.ndtr(z) * special.ndtr(-z) - within, 0))
+        return special.log_ndtr(z), np.sqrt((special.ndtr(z) * special.ndtr(-z) - within).clip(0))
 
 
 class Logit(Link):
@@ -91,10 +91,10 @@ class Logit(Link):
             found.bend,
         )
 
-    def spread(self, mean: Array, variance: Array) -> Array:
-        found = self.tilt(-np.abs(mean), variance)  # F^2 = F - F'
+    def average(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        found = self.tilt(mean, variance)  # F^2 = F - F'
         mass = np.exp(found.log_mass)
-        return np.sqrt(np.maximum(mass * (1 - found.slope - mass), 0))
+        return found.log_mass, np.sqrt(np.maximum(mass * (1 - found.slope - mass), 0))
 
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(4)

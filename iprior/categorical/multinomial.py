@@ -20,7 +20,7 @@ from iprior.categorical.curvature import (
     operations,
     rows_are_quicker,
 )
-from iprior.categorical.response import Approximation, Posterior, Response, Working
+from iprior.categorical.response import Approximation, Moments, Posterior, Response, Working
 from iprior.kernels.blocks import Block, chunks
 
 Solve = Callable[[Array], Array]
@@ -92,12 +92,12 @@ class Multinomial(Response):
             found[rows] = draws.mean(axis=2)
         return found
 
-    def log_probabilities(self, mean: Array, covariance: Array) -> Array:
-        return np.log(self.probabilities(mean, covariance, MEAN_DRAWS))
+    def log_probabilities(self, at: Moments) -> Array:
+        return np.log(self.probabilities(at.mean, at.covariance, MEAN_DRAWS))
 
-    def bands(self, mean: Array, covariance: Array, level: float) -> Array:
-        found = np.empty((3, len(mean), len(self.contrasts)))
-        for rows, draws in self._draws(mean, covariance, BAND_DRAWS):
+    def bands(self, at: Moments, level: float) -> Array:
+        found = np.empty((3, len(at.mean), len(self.contrasts)))
+        for rows, draws in self._draws(at.mean, at.covariance, BAND_DRAWS):
             found[0, rows] = draws.std(axis=2)
             found[1:, rows] = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=2)
         return found
@@ -304,7 +304,7 @@ class Coupled(Posterior):
         shift = laplace.hessian.solve(at.sums(at.skew(covariances)))
         self.mean = mode + shift * _share(laplace, shift, covariances, self.edf)
 
-    def covariances(self, rows: Array) -> Array:
+    def moments(self, rows: Array) -> Moments:
         given = self.curvature.covariances(Columns(Block(rows)), np.ones(rows.shape[1]))
         added = (rows @ self.spread).swapaxes(0, 1)
-        return given + added.swapaxes(1, 2) @ added
+        return Moments(rows @ self.mean, given + added.swapaxes(1, 2) @ added, np.zeros(len(rows)))

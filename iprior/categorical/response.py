@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtri
 
 from iprior.arrays import Array
 from iprior.categorical.basis import Features, Size
@@ -24,6 +24,23 @@ class Working:
     shift: Array
     scores: Array
     memory: Any
+
+
+class Moments(NamedTuple):
+    """Of the q latent functions at m rows: (m, q), (m, q, q), and a lone one's third cumulant."""
+
+    mean: Array
+    covariance: Array
+    third: Array
+
+    def links(self, contrasts: Array, level: float) -> Array:
+        """Return the linear predictors' means, standard deviations and limits, (4, m, k)."""
+        mean, z = self.mean @ contrasts.T, ndtri((1 + level) / 2)
+        variance = np.einsum("ka,iab,kb->ik", contrasts, self.covariance, contrasts).clip(0)
+        # Cornish and Fisher's first correction, as far out as it keeps the quantiles in order.
+        lean = self.third[:, None] / (variance + 1e-300) * (min(z, 3) ** 2 - 1) / 6
+        sd = np.sqrt(variance)
+        return np.array([mean, sd, mean + lean - z * sd, mean + lean + z * sd])
 
 
 class Approximation(ABC):
@@ -56,8 +73,8 @@ class Posterior(ABC):
     converged: bool
 
     @abstractmethod
-    def covariances(self, rows: Array) -> Array:
-        """Return the covariance of each of `rows` times the coefficients, shape (m, q, q)."""
+    def moments(self, rows: Array) -> Moments:
+        """Return the moments of `rows` times the coefficients."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +142,9 @@ class Response(ABC):
     def approximate(self, features: Features, start: Working | None) -> Approximation: ...
 
     @abstractmethod
-    def log_probabilities(self, mean: Array, covariance: Array) -> Array:
-        """Return the log of each class's mean probability, from the latent functions' moments."""
+    def log_probabilities(self, at: Moments) -> Array:
+        """Return the log of each class's mean probability."""
 
     @abstractmethod
-    def bands(self, mean: Array, covariance: Array, level: float) -> Array:
+    def bands(self, at: Moments, level: float) -> Array:
         """Return the probabilities' standard deviations and limits, shape (3, m, classes)."""

@@ -11,7 +11,7 @@ import pandas as pd
 from iprior.arrays import Array, Categorical
 from iprior.categorical.estimate import CategoricalEstimate, estimate
 from iprior.categorical.latent import Latent, Predictor
-from iprior.categorical.response import Response
+from iprior.categorical.response import Moments, Response
 from iprior.categorical.scores import costs
 from iprior.errors import OptionError, check_choice, warn
 from iprior.estimation import effects, named
@@ -212,23 +212,16 @@ class CategoricalFit(kernel_fit.KernelFit):
                 )
             check_choice("interval", interval, ("confidence",))
         rows = self.frame.rows if new is None else self._encode(Source.of(new), **options)
-        response, (mean, covariance) = self._response, self._moments(rows, **options)
+        response, at = self._response, self._moments(rows, **options)
         if kind == "link":
-            fit = mean @ response.contrasts.T
+            fit, *band = at.links(response.contrasts, level)
         else:
-            fit = np.exp(response.log_probabilities(mean, covariance))
-        if kind == "class":
-            return self._as_classes(rows, fit)
+            fit = np.exp(response.log_probabilities(at))
+            band = list(response.bands(at, level)) if interval else []
         if interval is None:
-            return self._by_class(rows, fit, "fit")
-        if kind == "link":
-            variance = np.einsum(
-                "ka,iab,kb->ik", response.contrasts, covariance, response.contrasts
+            return (
+                self._as_classes(rows, fit) if kind == "class" else self._by_class(rows, fit, "fit")
             )
-            se = np.sqrt(np.maximum(variance, 0))
-            band = [se, fit - self._quantile(level) * se, fit + self._quantile(level) * se]
-        else:
-            band = list(response.bands(mean, covariance, level))
         columns = zip(_BAND, [fit, *band], strict=True)
         return pd.concat({k: self._by_class(rows, values, k) for k, values in columns}, axis=1)
 
@@ -359,20 +352,20 @@ class CategoricalFit(kernel_fit.KernelFit):
         found[len(found) - len(rest) :, len(found) - len(rest) :] = rest
         return found
 
-    def _moments(self, rows: Rows, **options: Any) -> tuple[Array, Array]:
-        """Return the latent functions' means, with the offset, and covariances."""
+    def _moments(self, rows: Rows, **options: Any) -> Moments:
+        """Return the latent functions' moments, with the offset."""
         design, count = self._design, int(rows.complete.sum())
         used = design.used(options.get("exclude"))
         inputs = design.inputs(rows, used)
-        mean, covariance = self._latent.moments(inputs, count, used)
+        mean, covariance, third = self._latent.moments(inputs, count, used)
         if kernel_fit.allows_new_levels(options):
             without_intercept = partial(self._latent.mean, intercept=False)
             covariance += design.new_level_variance(inputs, used, without_intercept)
         mean += self._fixed_intercept + (0 if rows.offset is None else rows.offset[:, None])
-        return mean, covariance
+        return Moments(mean, covariance, third)
 
     def _logs(self, rows: Rows, **options: Any) -> Array:
-        return self._response.log_probabilities(*self._moments(rows, **options))
+        return self._response.log_probabilities(self._moments(rows, **options))
 
     @cached_property
     def _fitted_logs(self) -> Array:
