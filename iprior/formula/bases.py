@@ -87,9 +87,15 @@ def harmonic(x: Any, order: Any, period: Any) -> Transform:
     return Harmonics(float(length), list(compress(waves, heights > noise)))
 
 
-def poly(x: Any, degree: Any = 1, *, raw: Any = False) -> Transform:
+def poly(x: Any, *more: Any, degree: Any = None, raw: Any = False) -> Transform:
     """R's orthonormal polynomials, by their three-term recurrence, or the raw powers."""
-    x, degree = one_column(x), count("degree", degree, 1)
+    degrees = [*more, *([] if degree is None else [degree])] or [1]
+    if len(degrees) > 1 or np.ndim(degrees[0]):
+        raise FormulaError(
+            "poly takes one column and a degree. For two, write poly(a, 2) * poly(b, 2), or the "
+            "kernel polynomial(a, b) in ipr.fit."
+        )
+    x, degree = one_column(x), count("degree", degrees[0], 1)
     check_basis(len(x), degree)
     if flag("raw", raw):
         return partial(_powers, degree)

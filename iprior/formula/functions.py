@@ -72,6 +72,8 @@ def _among(left: Any, right: Any) -> Any:
 
 def _compare(function: Function, *sides: Any) -> Any:
     """Refuse an undefined value, which NumPy would count as false or true."""
+    if any(isinstance(side, Categorical) for side in sides):
+        raise DataError("labels can be compared only by ==, != and %in%. List the levels wanted.")
     arrays = _by_row(*sides)
     for array in arrays:
         finite(array[np.isnan(array)])
@@ -194,6 +196,7 @@ LEARNERS: dict[str, Callable[..., bases.Transform]] = {
     "cr": splines.ns,
     "factor": factors.factor,
     "C": factors.factor,
+    "ordered": factors.factor,
     "relevel": factors.relevel,
     "cut": factors.cut,
 }

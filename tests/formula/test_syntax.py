@@ -263,3 +263,12 @@ def test_design_refuses_smooth_kernels_and_keeps_names_apart():
     with pytest.raises(FormulaError, match=r"only ipr\.fit"):
         Design.learn(frame_of("y ~ fbm(x)"))
     assert Design.learn(frame_of("y ~ g + gb", DATA.assign(gb=Z))).names[1:] == ("gb", "gc", "gb.1")
+
+
+@pytest.mark.parametrize(
+    ("term", "remedy"),
+    [("poly(wt, hp, degree = 2)", "polynomial"), ("I(ordered(cyl) >= '6')", "%in%")],
+)
+def test_r_idioms_that_are_not_offered_name_the_alternative(term, remedy):
+    with pytest.raises(ipr.IpriorError, match=remedy):
+        ipr.lm(f"mpg ~ {term}", ipr.datasets.load("mtcars"))

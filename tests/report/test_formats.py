@@ -76,6 +76,15 @@ def test_latex_compiles_and_large_tables_fit_their_pages(tmp_path):
     assert not re.search("Overfull|too large", run.stdout)
 
 
+def test_a_split_latex_table_says_so_and_has_no_empty_rows():
+    columns = [Column(f"Model number {i}", ("1", "2" * (i == 0))) for i in range(9)]
+    first, second = Report(Table(columns, ["both", "first"], caption="C")).to_latex().split("\n\n")
+    assert "first" in first
+    assert "first" not in second
+    assert "continued" in second
+    assert Report(Table(columns[:6], "ab")).to_latex().count("toprule") == 1
+
+
 def test_wide_characters_and_line_breaks_keep_rows_even():
     table = Table([Column.fixed("x", [1, 2, 3])], [CJK, "a\nb", "\x01"])
     lines = str(Report(table)).split("\n")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -20,13 +21,14 @@ if TYPE_CHECKING:
     from iprior.report.table import Column, Line, Paragraph, Table
 
 _ROWS_PER_PAGE = 40
-# The digits that fit across an article's page, in each size.
+# The digits that fit in each size: across an article's text, and then across 6.5 inches.
+_ACROSS_TEXT = 80
 _TIGHT = r"\setlength{\tabcolsep}{4pt}"
 _SIZES = {
     65: "",
     74: r"\small" + _TIGHT,
-    80: r"\footnotesize" + _TIGHT,
-    86: r"\scriptsize" + _TIGHT,
+    108: r"\footnotesize" + _TIGHT,
+    116: r"\scriptsize" + _TIGHT,
 }
 
 _GREEK = (
@@ -138,12 +140,17 @@ def _across(columns: Sequence[Column]) -> list[list[Column]]:
     return parts
 
 
-def _tabulars(columns: Sequence[Column], rules: Sequence[int]) -> Iterator[list[str]]:
+def _tabulars(
+    columns: Sequence[Column], rules: Sequence[int], is_part: bool
+) -> Iterator[list[str]]:
     """Yield a tabular, with the header, for each page of rows."""
     flush_right = [column.is_numeric for column in columns]
     header, *rows = lay_out(list(map(_cells, columns)), flush_right, ("", " & ", r" \\"))
-    for position in rules:
-        if position % _ROWS_PER_PAGE:
+    if is_part:  # leave out the rows that only other parts fill
+        kept = [i for i in range(len(rows)) if any(c.cells[i].strip() for c in columns[1:])]
+        rows, rules = [rows[i] for i in kept], [bisect_left(kept, rule) for rule in rules]
+    for position in set(rules):
+        if position % _ROWS_PER_PAGE and position < len(rows):
             rows[position] = "\\midrule\n" + rows[position]
     layout = "".join({"text": "l", "stars": r"@{\ }l"}.get(c.kind, "r") for c in columns)
     top = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
@@ -155,17 +162,29 @@ def table(block: Table) -> str:
     """A tabular cannot break, so a table larger than a page becomes several."""
     parts = _across(block.columns)
     width = max(sum(map(_width, part)) for part in parts)
-    size = _SIZES[min((limit for limit in _SIZES if width <= limit), default=max(_SIZES))]
-    tabulars = [tabular for part in parts for tabular in _tabulars(part, block.rules)]
+    tabulars = [each for part in parts for each in _tabulars(part, block.rules, len(parts) > 1)]
     notes = [escape(STAR_LEGEND)] * block.has_stars + [_line(note) for note in block.notes]
     return "\n\n".join(
-        _placed(block, size, tabular, notes * (place == len(tabulars)), place == 1)
+        _placed(block, _boxed(tabular, notes * (place == len(tabulars)), width), place == 1)
         for place, tabular in enumerate(tabulars, 1)
     )
 
 
-def _placed(block: Table, size: str, tabular: list[str], notes: list[str], is_first: bool) -> str:
-    """Put a tabular on the page, with its title above and its notes, no wider than it, below."""
+def _boxed(tabular: list[str], notes: list[str], width: float) -> list[str]:
+    """Size a tabular, with its notes below it and no wider. A wide one may enter both margins."""
+    size = _SIZES[min((limit for limit in _SIZES if width <= limit), default=max(_SIZES))]
+    saved, body = [], tabular
+    if notes:
+        saved = [r"\sbox0{%", *tabular[:-1], tabular[-1] + "}"]
+        body = [r"\begin{minipage}{\wd0}", r"\usebox0\par\smallskip\footnotesize\raggedright"]
+        body += [" \\par\n".join(notes), r"\end{minipage}"]
+    if width > _ACROSS_TEXT:
+        body = [r"\centerline{%", *body[:-1], body[-1] + "}"]
+    return [size, *saved, *body]
+
+
+def _placed(block: Table, body: list[str], is_first: bool) -> str:
+    """Put a part of a table on the page, under its caption and title."""
     if block.caption:
         above = [r"\begin{table}[htbp]", r"\centering"]
         above += [rf"\caption{{{escape(block.caption)}}}\smallskip"] * is_first
@@ -173,11 +192,9 @@ def _placed(block: Table, size: str, tabular: list[str], notes: list[str], is_fi
         above = [r"\begin{flushleft}"]
     if block.title and is_first:
         above.append(rf"{escape(block.title)}\par\nopagebreak\smallskip")
-    body = [size, *tabular]
-    if notes:
-        body = [size, r"\sbox0{%", *tabular[:-1], tabular[-1] + "}"]
-        body += [r"\begin{minipage}{\wd0}", r"\usebox0\par\smallskip\footnotesize\raggedright"]
-        body += [" \\par\n".join(notes), r"\end{minipage}"]
+    if not is_first:
+        label = r"\tablename~\thetable, continued" if block.caption else "Continued"
+        above.append(rf"\textit{{{label}}}\par\nopagebreak\smallskip")
     end = r"\end{table}" if block.caption else r"\end{flushleft}"
     return "\n".join(filter(None, [*above, *body, end]))
 
