@@ -169,8 +169,8 @@ class IPriorClassifier(base.ClassifierMixin, _IPriorEstimator):
     >>> from iprior.sklearn import IPriorClassifier
     >>> iris = ipr.datasets.load("iris")
     >>> X, y = iris.drop(columns="Species"), iris["Species"]
-    >>> IPriorClassifier().fit(X, y).score(X, y)
-    0.98
+    >>> round(IPriorClassifier().fit(X, y).score(X, y), 2)
+    0.99
     """
 
     def __init__(

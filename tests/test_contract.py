@@ -31,8 +31,15 @@ MODELS = {
     "bridge": ("bridge", "x + z + g", {"q": 1.5, "penalty": 2}),
     "bayes": ("bayes_lm", "x + z + g + offset(x)", {}),
 }
+OF_CLASSES = {
+    "iprior logit": ("fit", "fbm(x) + z + g", {"family": "binomial"}),
+    "iprior probit": ("fit", "z + offset(x)", {"family": "binomial", "link": "probit"}),
+    "iprior multinomial": ("fit", "z * g", {"family": "multinomial"}),
+    "iprior multinomial intercept": ("fit", "1", {"family": "multinomial"}),
+}
+NUMERIC, MODELS = list(MODELS), MODELS | OF_CLASSES
 WITHOUT_INTERVALS = ("lasso", "bridge")
-GLANCE = "nobs n_params edf loglik aic bic caic tic sigma rmse loo_rmse converged"
+GLANCE = "nobs n_params edf loglik aic bic caic tic {} converged"
 TIDY = "term estimate std_error statistic p_value lower upper"
 
 
@@ -43,7 +50,9 @@ def make_data():
     data["t"], data["w"] = np.arange(n), rng.uniform(1, 4, n)
     noise = rng.normal(0, 0.5, n)
     data["y"] = 10 + np.sin(5 * data["x"]) + data["z"] + (data["g"] == "b") + noise
-    data.loc[5, "y"] = np.nan
+    data["binomial"] = np.where(data["y"] + rng.normal(size=n) > 10.5, "up", "down")
+    data["multinomial"] = pd.qcut(data["y"] + rng.normal(size=n), 3, list("LMH"))
+    data.loc[5, ["y", "binomial", "multinomial"]] = np.nan
     return data.set_axis([f"row{k}" for k in rng.permutation(n)])
 
 
@@ -53,7 +62,11 @@ USED = DATA.dropna()
 
 def make_fit(kind, data=DATA):
     model, right, options = MODELS[kind]
-    return getattr(ipr, model)(f"y ~ {right}", data, **options)
+    return getattr(ipr, model)(f"{options.get('family', 'y')} ~ {right}", data, **options)
+
+
+def widest(kind):
+    return "confidence" if kind in OF_CLASSES else "prediction"
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -66,9 +79,13 @@ def fit(kind):
     return make_fit(kind)
 
 
+numeric_only = pytest.mark.parametrize("kind", NUMERIC, indirect=True)
+classes_only = pytest.mark.parametrize("kind", OF_CLASSES, indirect=True)
+
+
 def test_parameters_are_labelled_and_agree(fit, kind):
     names = list(fit.params.index)
-    assert names[0] == "(Intercept)"
+    assert names[0] == ("(Intercept)[L]" if "multinomial" in kind else "(Intercept)")
     assert names == list(fit.std_errors.index) == list(fit.vcov.index) == list(fit.vcov.columns)
     assert_allclose(np.diag(fit.vcov), fit.std_errors**2)
     tidy, narrow = fit.tidy(), fit.confint(0.5)
@@ -84,11 +101,16 @@ def test_parameters_are_labelled_and_agree(fit, kind):
 
 def test_figures_keep_their_definitions(fit, kind):
     glance = fit.glance()
-    assert list(glance) == GLANCE.split() and len(glance) == 1
+    errors = "log_loss brier error_rate" if kind in OF_CLASSES else "sigma rmse loo_rmse"
+    assert list(glance) == GLANCE.format(errors).split() and len(glance) == 1
     assert_allclose(glance.iloc[0].astype(float), [getattr(fit, name) for name in glance])
     assert fit.converged and fit.nobs == 47
     assert fit.bic - fit.aic == pytest.approx(fit.n_params * (np.log(47) - 2))
     assert fit.aic == pytest.approx(2 * fit.n_params - 2 * fit.loglik)
+
+
+@numeric_only
+def test_errors_keep_their_definitions(fit, kind):
     assert fit.rmse == pytest.approx(np.sqrt(np.mean(fit.residuals**2)))
     assert fit.rmse < fit.loo_rmse
     assert fit.leverage.sum() == pytest.approx(fit.edf)
@@ -97,6 +119,24 @@ def test_figures_keep_their_definitions(fit, kind):
         assert fit.caic == pytest.approx(fit.aic)
 
 
+@classes_only
+def test_probabilities_follow_the_rows_used_and_lie_in_their_intervals(fit):
+    table, band = fit.augment(), fit.predict(interval="confidence")
+    for values in (fit.fitted, fit.residuals, band, table):
+        assert values.index.equals(USED.index)
+    observed = pd.get_dummies(USED[fit.frame.formula.response]).to_numpy(dtype=float)
+    assert_allclose(
+        fit.fitted + fit.residuals, observed[:, 1] if fit.fitted.ndim == 1 else observed
+    )
+    assert_allclose(table.filter(like=".fitted").squeeze(), band["fit"])
+    narrow = fit.predict(interval="confidence", level=0.5)
+    ordered = [band["lower"], narrow["lower"], fit.fitted, narrow["upper"], band["upper"]]
+    assert (np.diff(ordered, axis=0) > 0).all()
+    shares = (fit.simulate(2000, seed=1) == fit.classes[-1]).mean(axis=1)
+    assert_allclose(shares, pd.DataFrame(fit.fitted).iloc[:, -1], atol=0.045)
+
+
+@numeric_only
 def test_values_by_row_follow_the_rows_used(fit):
     table = fit.augment()
     for values in (fit.fitted, fit.residuals, fit.leverage, fit.predict(), table):
@@ -109,15 +149,21 @@ def test_values_by_row_follow_the_rows_used(fit):
 def test_predictions_keep_the_order_and_the_gaps_of_new_rows(fit, kind):
     new = USED.iloc[[9, 3, 3, 20]].drop(columns="y")
     expected = fit.fitted.loc[new.index]
-    pd.testing.assert_series_equal(fit.predict(new), expected, check_names=False)
+    assert fit.predict(new).index.equals(new.index)
     assert_allclose(fit.predict(new.to_dict("list")), expected)
-    assert fit.predict(new.iloc[:0], interval="confidence").shape == (0, 4)
+    assert fit.predict(new.iloc[:0], interval="confidence").shape == (0, 4 * expected[:1].size)
     if "intercept" not in kind:
         new.iloc[1, :2] = np.nan
-        assert fit.predict(new).isna().tolist() == [False, True, False, False]
-        assert fit.predict(new.iloc[[1]], interval="prediction").isna().all(axis=None)
+        assert pd.DataFrame(fit.predict(new)).isna().all(axis=1).tolist() == [
+            False,
+            True,
+            False,
+            False,
+        ]
+        assert fit.predict(new.iloc[[1]], interval=widest(kind)).isna().all(axis=None)
 
 
+@numeric_only
 def test_intervals_nest(fit, kind):
     new = USED.iloc[:4]
     mean, one = (fit.predict(new, interval=name) for name in ("confidence", "prediction"))
@@ -133,6 +179,7 @@ def test_intervals_nest(fit, kind):
         assert_allclose(one["se"] ** 2 - mean["se"] ** 2, fit.sigma**2 / new["w"])
 
 
+@numeric_only
 def test_simulations_have_the_mean_and_spread_of_predictions(fit, kind):
     draws = fit.simulate(1500, seed=1)
     assert draws.index.equals(USED.index) and draws.equals(fit.simulate(1500, seed=1))
@@ -158,8 +205,8 @@ def test_every_report_renders(fit):
         ipr.compare({"model": fit}, test=DATA),
         ipr.cross_validate(fit, 2).summary(),
     ]
-    if fit.title in ("Linear model", "I-prior regression"):
-        reports += [ipr.anova(fit), ipr.anova(fit.update("y ~ 1"), fit)]
+    if fit.title.startswith(("Linear model", "I-prior")):
+        reports += [ipr.anova(fit), ipr.anova(fit.update(". ~ 1"), fit)]
     for report in reports:
         assert "nan" not in str(report).lower().split()
         assert "<table" in report.to_html() and "toprule" in report.to_latex()
@@ -168,8 +215,8 @@ def test_every_report_renders(fit):
     assert fit.formula in repr(fit) and "\n" not in repr(fit)
 
 
-def test_plots_return_a_figure(fit):
-    for name in (None, "diagnostics"):
+def test_plots_return_a_figure(fit, kind):
+    for name in (None, "calibration" if kind in OF_CLASSES else "diagnostics"):
         figure = fit.plot(name)
         assert isinstance(figure, Figure) and figure.axes[0].has_data()
         plt.close(figure)
@@ -188,6 +235,7 @@ def test_nothing_that_a_user_holds_can_change_a_fit(kind):
     fit = make_fit(kind, data)
     pd.testing.assert_frame_equal(data, DATA)
     names = ("params", "std_errors", "vcov", "fitted", "residuals", "leverage")
+    names = names[:-1] if kind in OF_CLASSES else names
 
     def everything():
         return [*(getattr(fit, name) for name in names), fit.predict(), fit.augment()]
@@ -205,6 +253,7 @@ def test_nothing_that_a_user_holds_can_change_a_fit(kind):
             setattr(fit, name, 0)
 
 
+@numeric_only
 def test_fitting_and_predicting_need_neither_leverage_nor_covariance(fit, kind, monkeypatch):
     for hook in ("_leverage", "_loo_errors", "_covariance"):
         monkeypatch.setattr(type(fit), hook, property(lambda self: pytest.fail("not lazy")))
@@ -213,11 +262,11 @@ def test_fitting_and_predicting_need_neither_leverage_nor_covariance(fit, kind, 
     assert fresh.predict(DATA).equals(fit.predict(DATA))
 
 
-def test_a_pickle_loads_in_its_own_version_only(fit, monkeypatch):
+def test_a_pickle_loads_in_its_own_version_only(fit, kind, monkeypatch):
     saved = pickle.dumps(fit)
     loaded = pickle.loads(saved)
     assert str(loaded.summary()) == str(fit.summary())
-    assert loaded.predict(DATA, "prediction").equals(fit.predict(DATA, "prediction"))
+    assert loaded.predict(DATA, widest(kind)).equals(fit.predict(DATA, widest(kind)))
     monkeypatch.setattr(versioned, "__version__", "99")
     with pytest.raises(ipr.IpriorError, match="saved by iprior"):
         pickle.loads(saved)
@@ -235,6 +284,8 @@ def test_bad_arguments_are_refused(fit, kind):
         lambda: fit.predict(DATA, intervals="confidence"),
         lambda: fit.predict(DATA, "confidence", level=95),
         lambda: fit.predict(DATA, weights="w"),
+        lambda: fit.predict(DATA, allow_new_levels="no"),
+        lambda: fit.predict(allow_new_levels="no"),
         lambda: fit.confint("0.9"),
         lambda: fit.simulate(0),
         lambda: fit.simulate(1, seed=-1),

@@ -8,13 +8,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import iprior as ipr
-from iprior.sklearn import IPriorRegressor
+from iprior.sklearn import IPriorClassifier, IPriorRegressor
 
 MCYCLE, ORANGE = map(ipr.datasets.load, ("mcycle", "orange"))
 pytestmark = pytest.mark.filterwarnings("ignore::iprior.IpriorWarning")
 
 
-@parametrize_with_checks([IPriorRegressor(), IPriorRegressor(kernel="fbm")])
+@parametrize_with_checks([IPriorRegressor(), IPriorRegressor(kernel="fbm"), IPriorClassifier()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -47,6 +47,24 @@ def test_a_grid_search_of_a_pipeline_prefers_the_smooth():
     search = GridSearchCV(pipeline, grid, cv=KFold(3, shuffle=True, random_state=0))
     search.fit(MCYCLE[["times"]], MCYCLE["accel"])
     assert search.best_params_ == {"ipriorregressor__kernel": "fbm"} and search.best_score_ > 0.7
+
+
+def test_a_classifier_gives_the_formulas_fit_in_the_order_of_its_classes():
+    iris = ipr.datasets.load("iris")[::-2].rename(columns={"Sepal.Length": "x"})
+    for rows, family in ((iris, "multinomial"), (iris[:50], "binomial")):
+        model = IPriorClassifier("x").fit(rows[["x"]], rows["Species"])
+        fit = ipr.fit("Species ~ x", rows, family=family)
+        assert model.classes_.tolist() == fit.classes == model.fit_.classes
+        assert_allclose(model.predict_proba(rows[["x"]])[:, -1], np.c_[fit.fitted][:, -1])
+        assert model.predict(rows[["x"]]).tolist() == fit.predict(kind="class").tolist()
+
+
+def test_a_grid_search_of_a_classifier_finds_the_ring():
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    pipeline = make_pipeline(StandardScaler(), IPriorClassifier())
+    search = GridSearchCV(pipeline, {"ipriorclassifier__kernel": ["linear", "fbm"]}, cv=3)
+    search.fit(X, (X**2).sum(axis=1) > 1.4)
+    assert search.best_params_ == {"ipriorclassifier__kernel": "fbm"} and search.best_score_ > 0.85
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from iprior.kernels.blocks import Block, chunks
 
 MOST_SWEEPS = 300
 NEAR_ENOUGH = 1e-4  # an error that is accepted after so many; the likelihood's is its square
-LEAST_SKEWNESS = 0.005  # of a site that counts
+LEAST_SKEWNESS, MOST_SKEWED = 1e-4, 500  # the sites whose skewness counts
 MEMORY = 6  # sweeps that Anderson's extrapolation looks back on
 LONGEST_MOVE = 4.0  # of a mean in one sweep, in units of its own size and spread
 
@@ -256,7 +256,8 @@ class Rooted(Posterior):
         self.mean, self.root, self.converged = sweep.coefficients[:, None], sweep.root, converged
         self.edf = float(sweep.sites[0] * sweep.variance @ sweep.response.sites.copies)
         sites, block, skewness = sweep.response.sites, sweep.features.columns.block, sweep.skewness
-        kept = np.abs(skewness) * sites.copies > LEAST_SKEWNESS
+        sizes = np.abs(skewness) * sites.copies
+        kept = sizes > np.sort(sizes)[:-MOST_SKEWED].max(initial=LEAST_SKEWNESS)
         rows = np.arange(len(sweep.precision))[sites.rows][kept]
         rooted = Block(block.left[rows], block.right) @ (sweep.features.scales[:, None] * self.root)
         self.directions = rooted.T / np.sqrt(sweep.variance[kept])

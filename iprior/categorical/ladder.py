@@ -150,7 +150,10 @@ class Ladder:
                 wanted, surprised = self._wanted(marginal, peak.point, SLACK)
             if finish_exactly and not surprised:
                 break
-            if all(rank <= ranks[k] * (1 + slow * (not surprised)) for k, rank in wanted.items()):
+            if all(
+                rank <= ranks[k] * (1.4 if slow and not surprised else 1)
+                for k, rank in wanted.items()
+            ):
                 break
             higher = raised(ranks, wanted)
             expansions = self.ranks.reduced(expansions, higher, peak.point)

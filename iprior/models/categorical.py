@@ -355,10 +355,10 @@ class CategoricalFit(kernel_fit.KernelFit):
     def _moments(self, rows: Rows, **options: Any) -> Moments:
         """Return the latent functions' moments, with the offset."""
         design, count = self._design, int(rows.complete.sum())
-        used = design.used(options.get("exclude"))
+        used = self._used(options)
         inputs = design.inputs(rows, used)
         mean, covariance, third = self._latent.moments(inputs, count, used)
-        if kernel_fit.allows_new_levels(options):
+        if options.get("allow_new_levels"):
             without_intercept = partial(self._latent.mean, intercept=False)
             covariance += design.new_level_variance(inputs, used, without_intercept)
         mean += self._fixed_intercept + (0 if rows.offset is None else rows.offset[:, None])

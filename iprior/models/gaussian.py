@@ -23,7 +23,6 @@ from iprior.models.kernel_design import KernelDesign
 from iprior.models.kernel_fit import (
     MOST_SLOPES_SHOWN,
     KernelFit,
-    allows_new_levels,
     intercept_of,
     warn_of_search,
 )
@@ -219,14 +218,14 @@ class IPriorFit(KernelFit, Fit):
         return self._curve.loo_errors
 
     def _mean(self, rows: Rows, **options: Any) -> Array:
-        used = self._design.used(options.get("exclude"))
+        used = self._used(options)
         return self._curve.mean(self._design.inputs(rows, used), rows.complete.sum(), used)
 
     def _moments(self, rows: Rows, **options: Any) -> tuple[Array, Array]:
-        used = self._design.used(options.get("exclude"))
+        used = self._used(options)
         inputs = self._design.inputs(rows, used)
         mean, variance = self._curve.moments(inputs, rows.complete.sum(), used)
-        if allows_new_levels(options):
+        if options.get("allow_new_levels"):
             without_intercept = partial(self._curve.mean, intercept=False)
             variance += self._design.new_level_variance(inputs, used, without_intercept)
         if self.boundary and not self._design.is_training(rows):

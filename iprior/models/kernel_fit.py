@@ -34,13 +34,6 @@ def intercept_of(frame: ModelFrame, intercept: str | float) -> str | float:
     return 0.0
 
 
-def allows_new_levels(options: Mapping[str, Any]) -> bool:
-    allow = options.get("allow_new_levels", False)
-    if not isinstance(allow, bool | np.bool_):
-        raise OptionError(f"allow_new_levels={allow!r} is not allowed. Give True or False.")
-    return bool(allow)
-
-
 def warn_of_search(converged: bool, settled: bool) -> None:
     if not converged:
         warn("The fit did not converge. Raise max_iter, or loosen tol.", ConvergenceWarning)
@@ -268,8 +261,15 @@ class KernelFit(FormulaFit):
     def _estimates(self) -> Array:
         return np.array(list(self._values.values()))
 
+    def _used(self, options: Mapping[str, Any]) -> Array:
+        """Check the options of a prediction, and mark the terms that count in it."""
+        allow = options.get("allow_new_levels", False)
+        if not isinstance(allow, bool | np.bool_):
+            raise OptionError(f"allow_new_levels={allow!r} is not allowed. Give True or False.")
+        return self._design.used(options.get("exclude"))
+
     def _encode(self, new: Source, with_response: bool = False, **options: Any) -> Rows:
-        used, allow = self._design.used(options.get("exclude")), allows_new_levels(options)
+        used, allow = self._used(options), options.get("allow_new_levels", False)
         return self._design.encode(new, used, with_response, allow_new_levels=allow)
 
     def _factor(self, name: str) -> tuple[int, Pearson]:
