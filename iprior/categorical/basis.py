@@ -78,11 +78,13 @@ class Columns:
         return self.pairs.products @ inner[self.pairs.first, self.pairs.second] / 2
 
     def squares(self, root: Array) -> Array:
-        """Return the squared length of each row of X `root`."""
+        """Return the squared length of each row of X `root`, for an upper triangle `root`."""
         if self.pairs is not None:
             return np.maximum(self.quadratic(root @ root.T), 0)
-        rows = self.block @ root
-        return np.einsum("ij,ij->i", rows, rows)
+        if not root.size:
+            return np.zeros(len(self.block.left))
+        columns = linalg.blas.dtrmm(1.0, root, self.block.left.T, trans_a=True)
+        return np.einsum("ij,ij->j", columns, columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from iprior.categorical.response import Approximation, Moments, Posterior, Respo
 from iprior.categorical.skewed import attainable, averages
 from iprior.kernels.blocks import Block, chunks
 
-MOST_SWEEPS = 300
+MOST_SWEEPS, COSTLY_RANK = 300, 400
 NEAR_ENOUGH = 1e-4  # an error that is accepted after so many; the likelihood's is its square
 LEAST_SKEWNESS, MOST_SKEWED = 1e-4, 500  # the sites whose skewness counts
 MEMORY = 6  # sweeps that Anderson's extrapolation looks back on
@@ -124,7 +124,7 @@ class Sweep:
         self.whitened = (scales * self.sums) @ self.root
         self.coefficients = self.root @ self.whitened
         self.mean = (columns.block @ (scales * self.coefficients))[rows]
-        random = self.root if integrated else self.root[:, : features.rank]
+        random = self.root if integrated else self.root * features.prior
         self.variance = columns.squares(scales[:, None] * random)[rows]
         self.spread = np.sqrt(1 + self.variance)
 
@@ -179,7 +179,7 @@ def settle(
     response: Binomial, features: Features, sites: Array, integrated: bool = False
 ) -> tuple[Sweep, bool]:
     """Return EP's fixed point, and whether it was reached."""
-    tolerance = 1e-8 * np.sqrt(min(sites.shape[1], 1e6))
+    tolerance = (1e-8 if features.rank < COSTLY_RANK else 1e-6) * np.sqrt(sites.shape[1])
     now, damping, last_error = Sweep(response, features, sites, integrated), 1.0, np.inf
     past: list[tuple[Array, Array]] = []
     least, stalled = np.inf, 0

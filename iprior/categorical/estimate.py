@@ -12,6 +12,7 @@ from iprior.categorical.ladder import Ladder, climbed
 from iprior.categorical.latent import Latent
 from iprior.categorical.objective import Marginal, silent
 from iprior.categorical.response import Response
+from iprior.errors import OptionError
 from iprior.estimation import named
 from iprior.estimation.estimate import Controls
 from iprior.estimation.kernel_tests import RatioTest
@@ -155,6 +156,14 @@ def estimate(model: Model, response: Response, controls: Controls) -> Categorica
         tolerance = controls.tol or (LOOSE if costly else parameters.space.tolerance)
         earlier, peak = peak.trace[:-1], climbed(marginal, peak, tolerance, controls.max_iter)
         point = tidied(marginal, peak)
+    asked = parameters.coefficients(point[None])[0]
+    if (parameters.fixed or parameters.unit) and (
+        asked != marginal.coefficients(point[None])
+    ).any():
+        raise OptionError(
+            "A fixed scale= or interaction_unit= makes the prior wider than floating point can "
+            "hold. Bring it nearer to the data's units, or leave it to be estimated."
+        )
     marginal.tick = silent
     trace = (*earlier, *peak.trace)
     return CategoricalEstimate(

@@ -64,6 +64,8 @@ def _from_afar(marginal: Marginal, leader: Peak) -> Peak:
     for size in (space.typical + 1, (space.typical + 3 * space.upper[0]) / 4):
         points += [np.append(signs * size, each[scales:]) for each in settings]
         if 1 < scales <= MOST_SIGNS_ENUMERATED:
+            corners = [np.append(u, point[scales:]) for u in product((size, -size), repeat=scales)]
+            points += list(np.unique(space.canonical(np.array(corners)), axis=0))
             for place, sign in product(range(scales), (1, -1)):
                 points.append(np.where(np.arange(len(point)) == place, sign * size, point))
     if 1 < scales <= MOST_SIGNS_ENUMERATED:

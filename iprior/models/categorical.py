@@ -195,11 +195,11 @@ class CategoricalFit(kernel_fit.KernelFit):
         --------
         >>> import iprior as ipr
         >>> fit = ipr.fit("type ~ glu", data=ipr.datasets.load("pima"), family="binomial")
-        >>> fit.predict({"glu": [100, 180]}, interval="confidence").round(2)
+        >>> fit.predict({"glu": [90, 180]}, interval="confidence").round(2)
             fit    se  lower  upper
-        0  0.15  0.02   0.12   0.20
+        0  0.11  0.02   0.08   0.15
         1  0.82  0.03   0.74   0.88
-        >>> fit.predict({"glu": [100, 180]}, kind="class").tolist()
+        >>> fit.predict({"glu": [90, 180]}, kind="class").tolist()
         ['No', 'Yes']
         """
         check_options(options, ("new", "interval", "level", "kind", *self._predict_options))

@@ -42,10 +42,10 @@ def test_the_stand_in_finds_what_a_search_of_the_likelihood_finds(data, formula)
 
 
 def test_a_peak_at_large_scales_is_found_although_zero_is_one_too():
-    rows = {"x": [-1.0, -0.9, 0.0, 0.1, 1.0, 1.1, 2.0, 2.1], "b": [0, 0, 1, 1, 0, 0, 1, 1]}
-    found, flat = fit("b ~ fbm(x)", rows), fit("b ~ fbm(x)", rows, start={"lambda[fbm(x)]": 0.01})
+    found = fit("b ~ fbm(x)", {"x": np.arange(8.0), "b": [0, 0, 0, 1, 1, 1, 0, 0]})
+    flat = found.update(start={"lambda[fbm(x)]": 0.01})
     assert found.loglik >= search(copy(found._estimate.marginal))[0].value - 1e-3
-    assert found.loglik >= flat.loglik - 1e-9
+    assert found.loglik > flat.loglik + 1
 
 
 @pytest.mark.parametrize("response", ["b", "y"])

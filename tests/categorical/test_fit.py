@@ -151,6 +151,7 @@ def test_plots_draw_the_predictions(data, binary, several):
         ("cbind(s, 0 * f) ~ z", {}, "no trials"),
         ("cbind(s + 1, 0 * f) ~ z", {}, "one outcome"),
         ("b ~ z + offset(1e4 * x)", {}, "link's scale"),
+        ("b ~ linear(z, scale=1e200)", {}, "floating point"),
         ("b ~ z", {"link": "cloglog"}, "link"),
         ("b ~ z", {"weights": np.ones(90)}, "cbind"),
         ("b ~ z", {"errors": ipr.GroupVariance("g")}, "errors"),
