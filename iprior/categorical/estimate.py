@@ -90,6 +90,9 @@ class CategoricalEstimate:
     def latent(self) -> Latent:
         return Latent(self.marginal, self.point)
 
+    def latent_at(self, point: Array) -> Latent:
+        return Latent(self._fresh(), point)
+
     def _fresh(self) -> Marginal:
         """A copy, so that no result depends on which others were asked for first."""
         return copy(self.latent.marginal)
@@ -108,8 +111,8 @@ class CategoricalEstimate:
         return self._named(self.point)
 
     @cached_property
-    def covariance(self) -> Array:
-        """Of `values`, from the observed information; NaN if fixed, on a bound or not curved."""
+    def covariances(self) -> tuple[Array, Array]:
+        """Of `values` and of the coordinates; NaN if fixed, on a bound or not curved."""
         point, marginal = self.point, self._fresh()
         places = np.flatnonzero(~named.on_bounds(self.parameters, point))
         hessian, jacobian = np.zeros((len(places),) * 2), np.zeros((len(self.values), len(places)))
@@ -123,7 +126,8 @@ class CategoricalEstimate:
         inverse, unknown = named.curved_inverse((hessian + hessian.T) / 2)
         searched = np.array(named.coordinate_names(self.parameters))
         known = np.isin(list(self.values), searched[places[~unknown]])
-        return np.where(np.outer(known, known), jacobian @ inverse @ jacobian.T, np.nan)
+        by_name = np.where(np.outer(known, known), jacobian @ inverse @ jacobian.T, np.nan)
+        return by_name, named.by_coordinate(inverse, places, unknown, len(point))
 
     def _refitted(self, model: Model) -> "CategoricalEstimate":
         solver = "exact" if self.controls.solver == "exact" else "auto"

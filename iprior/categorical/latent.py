@@ -81,9 +81,8 @@ class Predictor:
     def model(self) -> Model:
         return self.latent.marginal.parameters.model
 
-    @property
-    def c(self) -> Array:
-        return self.latent.c
+    def mean(self, inputs: Inputs, count: int, used: Array, intercept: bool = True) -> Array:
+        return self.latent.mean(inputs, count, used, intercept) @ self.contrast
 
     def moments(
         self, inputs: Inputs, count: int, used: Array, intercept: bool = True

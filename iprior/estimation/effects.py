@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from iprior.arrays import Array, Numeric
-from iprior.estimation.curve import Curve
+from iprior.estimation.attribution import Function
 from iprior.kernels.blocks import chunks
 from iprior.kernels.parametric import Linear
 
@@ -30,7 +30,7 @@ class Effects:
         )
 
 
-def _linear_kernels(curve: Curve) -> dict[int, Linear]:
+def _linear_kernels(curve: Function) -> dict[int, Linear]:
     return {k: kernel for k, kernel in enumerate(curve.model.kernels) if isinstance(kernel, Linear)}
 
 
@@ -39,7 +39,7 @@ def _unit_steps(kernel: Linear, columns: Array) -> Array:
     return (columns[:, None] == np.arange(kernel.width)) / kernel.units
 
 
-def slopes(curve: Curve, most_columns: float = np.inf) -> Effects:
+def slopes(curve: Function, most_columns: float = np.inf) -> Effects:
     """Return the coefficients of the terms that are wholly linear, in the data's units."""
     linear, found = _linear_kernels(curve), []
     for t, term in enumerate(curve.model.members):
@@ -50,13 +50,13 @@ def slopes(curve: Curve, most_columns: float = np.inf) -> Effects:
         picks = np.indices(widths).reshape(len(widths), -1)
         for piece in chunks(len(names), sum(widths)):
             inputs = {k: _unit_steps(linear[k], p[piece]) for k, p in zip(term, picks, strict=True)}
-            used = np.arange(len(curve.c)) == t
+            used = np.arange(len(curve.model.members)) == t
             mean, variance = curve.moments(inputs, len(names[piece]), used, intercept=False)
             found.append(Effects(names[piece], mean, np.sqrt(variance)))
     return Effects.join(found)
 
 
-def group_effects(curve: Curve, factor: int, deviations: bool = False) -> Iterator[Effects]:
+def group_effects(curve: Function, factor: int, deviations: bool = False) -> Iterator[Effects]:
     """Yield each level's intercept, then its slope in each column that the factor multiplies.
 
     The intercept is the prediction with the linear kernels at zero and all others left out.

@@ -101,9 +101,14 @@ def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
     known |= {PSI} if model.psi is None else set()
     missing = np.array([name not in known for name in names])
     found[missing], found[:, missing] = np.nan, np.nan
-    by_coordinate = np.full((len(point), len(point)), np.nan)
-    by_coordinate[np.ix_(places[~unknown], places[~unknown])] = inverse[~unknown][:, ~unknown]
-    return found, by_coordinate
+    return found, by_coordinate(inverse, places, unknown, len(point))
+
+
+def by_coordinate(inverse: Array, places: Array, unknown: Array, size: int) -> Array:
+    """Lay the covariance of the coordinates at `places` among NaNs for all the others."""
+    found = np.full((size, size), np.nan)
+    found[np.ix_(places[~unknown], places[~unknown])] = inverse[~unknown][:, ~unknown]
+    return found
 
 
 def curved_inverse(information: Array) -> tuple[Array, Array]:

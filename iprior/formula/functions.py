@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from iprior.arrays import Array, Categorical
-from iprior.errors import FormulaError, TooLargeError
+from iprior.errors import DataError, FormulaError, TooLargeError
 from iprior.formula import bases, factors, splines
 from iprior.formula.columns import read_column
 from iprior.formula.tree import spell

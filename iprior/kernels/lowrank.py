@@ -44,7 +44,7 @@ class Knots:
         return np.unique(np.round(wanted).astype(int))
 
     def _scatter(self, count: int) -> Array:
-        """Take half the knots as the data lie, then the loneliest input near each, round by round."""
+        """Take half the knots as the data lie, then in rounds the loneliest input near each."""
         nodes, order = self.kernel.nodes, self.kernel.neighbours
         chosen = fresh = order[np.linspace(0, len(nodes) - 1, count // 2).astype(int)]
         gap, owner = np.full(len(nodes), np.inf), np.zeros(len(nodes), dtype=int)

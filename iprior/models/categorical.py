@@ -1,6 +1,6 @@
 """The I-prior fit that a user holds, for a binary or multi-class response."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from iprior.categorical.response import Moments, Response
 from iprior.categorical.scores import costs
 from iprior.errors import OptionError, check_choice, warn
 from iprior.estimation import effects, named
+from iprior.estimation.attribution import Function
 from iprior.estimation.estimate import Controls
 from iprior.estimation.kernel_tests import RatioTest
 from iprior.estimation.model import Model
@@ -271,7 +272,7 @@ class CategoricalFit(kernel_fit.KernelFit):
     def _summary(self) -> Report:
         slopes = [
             replace(found, names=[name + suffix for name in found.names])
-            for suffix, curve in zip(self._suffixes, self._curves, strict=True)
+            for suffix, curve in zip(self._suffixes, self._attributions(), strict=True)
             for found in [effects.slopes(curve, kernel_fit.MOST_SLOPES_SHOWN)]
         ]
         search = self._search("direct")
@@ -310,16 +311,16 @@ class CategoricalFit(kernel_fit.KernelFit):
     def _cautions(self) -> list[str]:
         return report.cautions(self._totals, self.separated)
 
-    @property
-    def _curves(self) -> list[Any]:
-        return [Predictor(self._latent, contrast) for contrast in self._response.contrasts]
+    def _functions(self, point: Array | None = None) -> list[Function]:
+        latent = self._latent if point is None else self._estimate.latent_at(point)
+        return [Predictor(latent, contrast) for contrast in self._response.contrasts]
 
     @property
     def _suffixes(self) -> list[str]:
         return [""] if self._binary else [f"[{label}]" for label in self.classes]
 
-    def _tabulate(self, table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-        tables = list(map(table, self._curves))
+    def _joined(self, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        tables = list(tables)
         if self._binary:
             return tables[0]
         for label, each in zip(self.classes, tables, strict=True):
@@ -346,7 +347,7 @@ class CategoricalFit(kernel_fit.KernelFit):
     @cached_property
     def _covariance(self) -> Array:
         """The intercepts' is their posterior covariance, given the other parameters."""
-        intercepts, rest = self._latent.intercept[1], self._estimate.covariance
+        intercepts, rest = self._latent.intercept[1], self._estimate.covariances[0]
         found = np.full((len(self._values),) * 2, np.nan)
         found[: len(intercepts), : len(intercepts)] = intercepts
         found[len(found) - len(rest) :, len(found) - len(rest) :] = rest
@@ -358,10 +359,10 @@ class CategoricalFit(kernel_fit.KernelFit):
         used = self._used(options)
         inputs = design.inputs(rows, used)
         mean, covariance, third = self._latent.moments(inputs, count, used)
-        if options.get("allow_new_levels"):
-            without_intercept = partial(self._latent.mean, intercept=False)
-            covariance += design.new_level_variance(inputs, used, without_intercept)
-        mean += self._fixed_intercept + (0 if rows.offset is None else rows.offset[:, None])
+        terms_alone = partial(self._latent.mean, intercept=False)
+        shift, doubt = design.population.added(inputs, count, used, terms_alone)
+        covariance += doubt
+        mean += shift + self._fixed_intercept + (0 if rows.offset is None else rows.offset[:, None])
         return Moments(mean, covariance, third)
 
     def _logs(self, rows: Rows, **options: Any) -> Array:

@@ -1,8 +1,7 @@
 """The I-prior fit that a user holds, for a numeric response."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from iprior.arrays import Array
 from iprior.errors import DataError, OptionError, warn
 from iprior.estimation import effects, named
+from iprior.estimation.attribution import Function, Marginalised
 from iprior.estimation.curve import Curve
 from iprior.estimation.error_model import ErrorEstimates, ErrorModel
 from iprior.estimation.error_structures import bind, extras
@@ -160,7 +160,7 @@ class IPriorFit(KernelFit, Fit):
             residuals=self.whitened_residuals.to_numpy(),
             whitened=self._error_model is not None,
             kernels=self._kernel_rows,
-            slopes=effects.slopes(self._curve, MOST_SLOPES_SHOWN),
+            slopes=effects.slopes(self._attributions()[0], MOST_SLOPES_SHOWN),
             others=self._other_parameters,
             errors=self._errors,
             tie=tie_test(found),
@@ -174,8 +174,12 @@ class IPriorFit(KernelFit, Fit):
     def _curve(self) -> Curve:
         return self._estimate.curve
 
-    def _tabulate(self, table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-        return table(self._curve)
+    def _functions(self, point: Array | None = None) -> list[Function]:
+        return [self._curve if point is None else Curve(self._estimate.likelihood, point)]
+
+    @property
+    def _averaged(self) -> Marginalised:
+        return Marginalised(self._curve, self._design.population)
 
     @property
     def _term_edf(self) -> Array:
@@ -219,15 +223,12 @@ class IPriorFit(KernelFit, Fit):
 
     def _mean(self, rows: Rows, **options: Any) -> Array:
         used = self._used(options)
-        return self._curve.mean(self._design.inputs(rows, used), rows.complete.sum(), used)
+        return self._averaged.mean(self._design.inputs(rows, used), rows.complete.sum(), used)
 
     def _moments(self, rows: Rows, **options: Any) -> tuple[Array, Array]:
         used = self._used(options)
         inputs = self._design.inputs(rows, used)
-        mean, variance = self._curve.moments(inputs, rows.complete.sum(), used)
-        if options.get("allow_new_levels"):
-            without_intercept = partial(self._curve.mean, intercept=False)
-            variance += self._design.new_level_variance(inputs, used, without_intercept)
+        mean, variance = self._averaged.moments(inputs, rows.complete.sum(), used)
         if self.boundary and not self._design.is_training(rows):
             # The limit has no doubt left anywhere, which new rows would soon disprove.
             variance += np.nan_to_num(self.loo_rmse) ** 2

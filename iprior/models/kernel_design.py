@@ -1,6 +1,6 @@
 """The kernels and terms of a formula, and how rows of data become their inputs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,13 @@ import pandas as pd
 
 from iprior.arrays import Array
 from iprior.errors import DataError, OptionError, TooLargeError, suggest, warn
+from iprior.estimation.population import Population
 from iprior.formula import ModelFrame, Rows, Source
 from iprior.kernels.base import Kernel
-from iprior.kernels.blocks import Distinct, chunks
 from iprior.kernels.catalog import make_kernel
 from iprior.kernels.parametric import Pearson
 from iprior.kernels.smooth import Smooth
-from iprior.kernels.terms import Inputs, Shapes, Term, take
+from iprior.kernels.terms import Inputs, Shapes, Term
 from iprior.solvers.routes import machine_memory
 
 MANY_KERNELS, MOST_KERNELS = 30, 200
@@ -62,6 +62,10 @@ class KernelDesign:
     @cached_property
     def term_labels(self) -> list[str]:
         return [":".join(self.labels[k] for k in term) for term in self.members]
+
+    @cached_property
+    def population(self) -> Population:
+        return Population(self.kernels, self.members)
 
     def kernel_named(self, name: Any) -> int:
         """Find a kernel by its label or, if only one kernel reads that column, by the column."""
@@ -123,38 +127,6 @@ class KernelDesign:
         if self.is_training(rows):
             return {k: kernel.values for k, kernel in kernels.items()}
         return {k: kernel.prepare(rows.variables[kernel.label]) for k, kernel in kernels.items()}
-
-    def new_level_variance(
-        self, inputs: Inputs, used: Array, mean: Callable[[Inputs, int, Array], Array]
-    ) -> Array | float:
-        """Return, at rows with an unseen level, the variance of the existing groups' predictions.
-
-        `mean` gives the function without its intercept, from inputs, their count and the terms.
-        If it gives q functions, as columns, each row gets their (q, q) covariance.
-        """
-        total: Array | float = 0.0
-        for k, codes in inputs.items():
-            factor, unseen = self.kernels[k], np.flatnonzero(codes[:, 0] < 0)
-            if not isinstance(factor, Pearson) or not len(unseen):
-                continue
-            own = used & [k in term for term in self.members]
-            rows = take({j: inputs[j] for j in self.needed(own)}, unseen)
-            distinct = Distinct.of_rows([column for x in rows.values() for column in x.T])
-            spreads = []
-            for piece in chunks(
-                distinct.count, factor.width * sum(x.shape[1] for x in rows.values())
-            ):
-                picked = distinct.first[piece]
-                crossed = dict(take(rows, np.repeat(picked, factor.width)))
-                crossed[k] = np.tile(np.arange(factor.width), len(picked))[:, None]
-                means = mean(crossed, len(crossed[k]), own)
-                by_group = means.reshape(len(picked), factor.width, -1)
-                spread = (by_group.swapaxes(1, 2) * factor.shares) @ by_group
-                spreads.append(spread.reshape(len(picked), *means.shape[1:] * 2))
-            added = np.zeros((len(codes), *spreads[0].shape[1:]))
-            added[unseen] = np.concatenate(spreads)[distinct.codes]
-            total = total + added
-        return total
 
     def grid(self, t: int) -> pd.DataFrame:
         """Return new rows that cover the columns of term `t`; the data, for many columns."""

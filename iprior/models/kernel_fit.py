@@ -1,9 +1,9 @@
 """What every I-prior fit has, whatever its family."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from iprior.arrays import Array
 from iprior.errors import ConvergenceWarning, OptionError, warn
 from iprior.estimation import effects, named
+from iprior.estimation.attribution import Attribution, Function, Marginalised
 from iprior.estimation.kernel_tests import RatioTest
 from iprior.formula import ModelFrame, Rows, Source
 from iprior.kernels.parametric import Pearson
@@ -82,8 +83,13 @@ class KernelFit(FormulaFit):
     def _kernel_test(self, k: int) -> RatioTest: ...
 
     @abstractmethod
-    def _tabulate(self, table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-        """Return the `table` of the fitted curve, or those of each class's curve in one."""
+    def _functions(self, point: Array | None = None) -> list[Function]:
+        """Return the fitted function, or each class's, at the estimates or at another `point`."""
+
+    def _joined(self, tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+        """Return the tables of the `_functions` as one."""
+        (table,) = tables
+        return table
 
     @property
     def trace(self) -> pd.Series:
@@ -131,9 +137,9 @@ class KernelFit(FormulaFit):
         >>> import iprior as ipr
         >>> ipr.fit("mpg ~ wt", data=ipr.datasets.load("mtcars")).slopes().round(2)
           term  estimate  std_error  lower  upper
-        0   wt     -5.29       0.55  -6.36  -4.22
+        0   wt     -5.29       0.55  -6.37   -4.2
         """
-        return self._tabulate(lambda curve: self._labelled(effects.slopes(curve), level))
+        return self._joined(self._labelled(effects.slopes(f), level) for f in self._attributions())
 
     def group_effects(self, name: str, level: float = 0.95) -> pd.DataFrame:
         """Return each group's intercept, at zero of the linear covariates, and its slopes.
@@ -147,13 +153,13 @@ class KernelFit(FormulaFit):
         """
         k, factor = self._factor(name)
 
-        def by_level(curve: Any) -> pd.DataFrame:
+        def by_level(curve: Function) -> pd.DataFrame:
             found = list(effects.group_effects(curve, k))
             table = self._labelled(effects.Effects.join(found), level)
             table.insert(0, "level", list(factor.levels) * len(found))
             return table
 
-        return self._tabulate(by_level)
+        return self._joined(map(by_level, self._attributions()))
 
     def group_spread(self, name: str) -> pd.Series:
         """Return the standard deviation between groups of their intercepts, and of their slopes.
@@ -169,12 +175,12 @@ class KernelFit(FormulaFit):
         """
         k, factor = self._factor(name)
 
-        def spreads(curve: Any) -> pd.DataFrame:
+        def spreads(curve: Function) -> pd.DataFrame:
             found = list(effects.group_effects(curve, k, deviations=True))
             variances = [(e.estimates**2 + e.std_errors**2) @ factor.shares for e in found]
             return pd.DataFrame({"term": [e.names[0] for e in found], "sd": np.sqrt(variances)})
 
-        table = self._tabulate(spreads)
+        table = self._joined(map(spreads, self._functions()))
         return table.set_index(list(table)[:-1])["sd"]
 
     def partial(self, term: str, new: Any = None, level: float = 0.95) -> pd.DataFrame:
@@ -193,7 +199,7 @@ class KernelFit(FormulaFit):
         rows = design.encode(Source.of(new), used, with_offset=False)
         columns = [c for k in design.members[t] for c in self.frame.columns(design.labels[k])]
 
-        def effect(curve: Any) -> pd.DataFrame:
+        def effect(curve: Function) -> pd.DataFrame:
             mean = variance = np.empty(0)
             if rows.complete.any():
                 inputs = design.inputs(rows, used)
@@ -206,7 +212,7 @@ class KernelFit(FormulaFit):
                 table.insert(place, column, pd.Series(new[column]).array.copy())
             return table
 
-        return self._tabulate(effect)
+        return self._joined(map(effect, self._attributions()))
 
     def summary(self) -> Report:
         """Return the estimates, the tests of the kernels and the quality of the fit.
@@ -221,6 +227,20 @@ class KernelFit(FormulaFit):
         ...
         """
         return self._summary
+
+    def _attributions(self) -> list[Attribution]:
+        """The `_functions`, for reading the effects of terms. They are too large to keep."""
+        found, population = self._estimate, self._design.population
+        nearby = cache(lambda point: self._functions(np.array(point)))
+
+        def at(place: int, point: Array) -> Function:
+            return Marginalised(nearby(tuple(point))[place], population)
+
+        doubt = (found.parameters.space, found.point, found.covariances[1])
+        return [
+            Attribution(Marginalised(function, population), partial(at, place), *doubt)
+            for place, function in enumerate(self._functions())
+        ]
 
     @cached_property
     def _kernel_rows(self) -> list[report.KernelRow]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from iprior.errors import (
     import_extra,
     warn,
 )
+from iprior.estimation.attribution import Marginalised
 from iprior.estimation.sampling.chains import Draws, sample_posterior
 from iprior.estimation.sampling.mixing import Mixing, diagnostics
 from iprior.estimation.sampling.predictive import Band, curves, mixture_band
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from iprior.estimation.curve import Curve
     from iprior.models.gaussian import IPriorFit
 
 FEWEST_DRAWS, MOST_DRAWS = 10, 10_000_000
@@ -166,7 +165,7 @@ class Samples(Versioned):
         band = np.empty((len(Band._fields), count))
         for start in range(0, count, step):
             piece = slice(start, min(start + step, count))
-            moments = self._moments(take(inputs, piece), piece.stop - start, used, picked, options)
+            moments = self._moments(take(inputs, piece), piece.stop - start, used, picked)
             if interval == "prediction":
                 moments[1] += by_group[:, groups[piece]] * relative[piece]
             band[:, piece] = mixture_band(moments[0], moments[1], level)
@@ -214,19 +213,15 @@ class Samples(Versioned):
             "upper": upper,
         } | {name: getattr(mixing, name) for name in ("r_hat", "ess", "tail_ess", "mcse")}
 
-    def _curves(self, picked: Array) -> Iterator[Curve]:
-        return curves(detached(self.fit._estimate.likelihood), self._draws.setting, picked)
+    def _curves(self, picked: Array) -> Iterator[Marginalised]:
+        given = curves(detached(self.fit._estimate.likelihood), self._draws.setting, picked)
+        return (Marginalised(curve, self.fit._design.population) for curve in given)
 
-    def _moments(
-        self, inputs: Inputs, count: int, used: Array, picked: Array, options: dict[str, Any]
-    ) -> Array:
+    def _moments(self, inputs: Inputs, count: int, used: Array, picked: Array) -> Array:
         """Return the function's means and variances given each draw, (2, draws, count)."""
         found = np.empty((2, len(picked), count))
         for i, curve in enumerate(self._curves(picked)):
             found[:, i] = curve.moments(inputs, count, used)
-            if options.get("allow_new_levels"):
-                without_intercept = partial(curve.mean, intercept=False)
-                found[1, i] += self.fit._design.new_level_variance(inputs, used, without_intercept)
         return found
 
     def _noise(

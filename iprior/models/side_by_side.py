@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from iprior.errors import OptionError, check_choice, suggest
+from iprior.estimation.named import INTERCEPT
 from iprior.models.arguments import check_count, check_level, check_options
 from iprior.models.formula_fit import FormulaFit
 from iprior.models.named_fits import named_fits
 from iprior.report.side_by_side import (
     DEFAULT_STATISTICS,
-    INTERCEPT,
     STATISTICS,
     Estimate,
     ModelColumn,
@@ -26,7 +26,7 @@ from iprior.report.table import Report
 
 def table(
     fits: Mapping[Any, FormulaFit] | Sequence[FormulaFit] | FormulaFit,
-    *,
+    *more: FormulaFit,
     uncertainty: str | None = "se",
     level: float = 0.95,
     stars: bool = False,
@@ -45,7 +45,7 @@ def table(
 
     Parameters
     ----------
-    fits : dict of fits by name, a list of fits, or one fit
+    fits : dict of fits by name, a list of fits, or fits one by one
         Without names, the columns are headed by the formulas.
     uncertainty : "se", "interval" or None
         What goes under each estimate.
@@ -89,7 +89,7 @@ def table(
     Standard errors in parentheses.
     """
     check_options(unknown, table.__kwdefaults__ or ())
-    named = named_fits([fits] if isinstance(fits, FormulaFit) else fits)
+    named = named_fits([fits, *more] if more or isinstance(fits, FormulaFit) else fits)
     style = _style(uncertainty, level, stars, digits)
     columns = [_column(str(name), fit, style) for name, fit in named.items()]
     footer = _texts("statistics", DEFAULT_STATISTICS if statistics is None else statistics)
@@ -156,6 +156,7 @@ def _column(name: str, fit: Any, style: Style) -> ModelColumn:
         parameters=parameters,
         statistics=known,
         is_iprior=is_iprior,
+        interacts=any(len(term) > 1 for term in fit.frame.formula.terms),
         is_marginal=fit._likelihood == "marginal",
         converged=fit.converged,
     )

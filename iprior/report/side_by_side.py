@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from iprior.estimation.named import INTERCEPT, PSI
 from iprior.report import numbers
 from iprior.report.table import Column, Report, Table, one_line
 
@@ -37,7 +38,6 @@ DEFAULT_STATISTICS = (
     "error_rate",
     "log_loss",
 )
-INTERCEPT = "(Intercept)"
 _LIKELIHOOD_FIGURES = ("loglik", "aic", "bic")
 _STAR_NOTE = "*** p < 0.001, ** p < 0.01, * p < 0.05."
 
@@ -63,6 +63,7 @@ class ModelColumn:
     parameters: Mapping[str, Estimate]
     statistics: Mapping[str, float]
     is_iprior: bool
+    interacts: bool
     is_marginal: bool
     converged: bool
 
@@ -165,6 +166,8 @@ def _remarks(
     shown = {term for model in ipriors for term in model.estimates if term in labels}
     if shown - {INTERCEPT}:
         yield "I-prior slopes are posterior means, with posterior uncertainty."
+        if any(model.interacts for model in ipriors):
+            yield "They are at the other covariates' means; other models' slopes are at zero."
     if INTERCEPT in shown:
         yield "An I-prior's intercept is for centred terms."
     if ipriors and style.stars:
@@ -186,7 +189,7 @@ def side_by_side(
     sections = [
         [Row(*row) for row in estimates.items()],
         [Row(f"edf of {label}", entries, 2) for label, entries in edfs.items()],
-        [Row(*row) for row in parameters.items()],
+        [Row(*row) for row in sorted(parameters.items(), key=lambda row: row[0] == PSI)],
         list(_footer(models, statistics)),
     ]
     lines: list[list[str]] = []

@@ -131,40 +131,49 @@ class TestEffects:
     fit = ipr.fit("reaction ~ days * subject", sleep)
     levels = np.unique(SLEEP[1].x)
 
-    def at(self, days, subjects):
-        return matrices(SLEEP, CROSS, self.fit.params, new=[np.asarray(days, float), subjects])
+    def at(self, params, days, subjects=levels):
+        days = np.broadcast_to(np.asarray(days, float), len(subjects))
+        return matrices(SLEEP, CROSS, params, new=[days, np.asarray(subjects)])
 
-    @property
-    def oracle(self):
-        H = matrices(SLEEP, CROSS, self.fit.params).sum(axis=0)
-        return Dense(H, sleep["reaction"].to_numpy(), self.fit.params["psi"])
+    def rise(self, params):
+        return self.at(params, 1) - self.at(params, 0)
 
-    def check(self, estimates, errors, h, intercept):
-        mean, variance = self.oracle.predict(h, intercept)
-        assert_allclose(estimates, mean, rtol=1e-8)
-        assert_allclose(errors, np.sqrt(variance), rtol=1e-8)
+    def moments(self, h, intercept, params=fit.params):
+        H = matrices(SLEEP, CROSS, params).sum(axis=0)
+        return Dense(H, sleep["reaction"].to_numpy(), params["psi"]).predict(h(params), intercept)
+
+    def check(self, table, h, intercept):
+        """The variance is the posterior's, plus the delta method's over the lambdas and psi."""
+        params, names = self.fit.params, self.fit.params.index[1:]
+        mean, variance = self.moments(h, intercept)
+        slopes = []
+        for name in names:
+            step = 1e-5 * params * (params.index == name)
+            high, low = (self.moments(h, intercept, params + s)[0] for s in (step, -step))
+            slopes.append((high - low) / (2 * step[name]))
+        doubt = np.sum(self.fit.vcov.loc[names, names].to_numpy() @ slopes * slopes, axis=0)
+        assert_allclose(table.iloc[:, 0], mean, rtol=1e-8)
+        assert_allclose(table.iloc[:, 1] ** 2 - variance, doubt, atol=3e-3 * doubt.max())
 
     def test_slopes_and_group_effects(self):
-        zero, one = self.at(np.zeros(18), self.levels), self.at(np.ones(18), self.levels)
-        slopes = self.fit.slopes()
-        self.check(slopes["estimate"], slopes["std_error"], (one - zero)[0, :1], False)
+        figures = ["estimate", "std_error"]
+        self.check(self.fit.slopes()[figures], lambda p: self.rise(p)[0, :1], False)
         table = self.fit.group_effects("subject").set_index("term")
         assert list(table.loc["days", "level"]) == list(self.levels)
-        self.check(*table.loc["(Intercept)", ["estimate", "std_error"]].T.values, zero.sum(0), True)
-        self.check(
-            *table.loc["days", ["estimate", "std_error"]].T.values, (one - zero).sum(0), False
-        )
-        moments = [self.oracle.predict(h[1:].sum(0), False) for h in (zero, one - zero)]
+        self.check(table.loc["(Intercept)", figures], lambda p: self.at(p, 0).sum(0), True)
+        self.check(table.loc["days", figures], lambda p: self.rise(p).sum(0), False)
+        deviations = (lambda p: self.at(p, 0)[1:].sum(0), lambda p: self.rise(p)[1:].sum(0))
+        moments = [self.moments(h, False) for h in deviations]
         spread = [np.sqrt(np.mean(mean**2 + variance)) for mean, variance in moments]
         assert_allclose(self.fit.group_spread("subject"), spread, rtol=1e-8)
 
     def test_partial_and_exclude(self):
         part = self.fit.partial("days:subject")
-        self.check(
-            part["fit"], part["se"], self.at(part["days"], np.asarray(part["subject"]))[2], False
-        )
+        rows = part["days"], part["subject"]
+        self.check(part[["fit", "se"]], lambda p: self.at(p, *rows)[2], False)
         average = self.fit.predict({"days": [2, 7]}, "confidence", exclude=["subject"])
-        self.check(average["fit"], average["se"], self.at([2, 7], self.levels[:2])[0], True)
+        mean, variance = self.moments(lambda p: self.at(p, [2, 7], self.levels[:2])[0], True)
+        assert_allclose(average[["fit", "se"]].T, [mean, np.sqrt(variance)], rtol=1e-8)
 
     @pytest.mark.parametrize("solver", ["diagonal", "grouped"])
     def test_a_new_level(self, solver):

@@ -134,7 +134,8 @@ def check(case):
     close(curve.leverage, np.diag(oracle.smoother))
     unexplained = oracle.R.T @ oracle.R @ (np.eye(N) - oracle.smoother)
     if oracle.rule == "gls":
-        close(curve.loo_errors, unexplained @ Y / np.diag(unexplained), 1e-6)
+        lowered = unexplained @ Y / np.diag(unexplained)  # as deleting each row does to its y
+        close(curve.loo_errors, Y - oracle.smoother @ Y + np.diag(oracle.smoother) * lowered, 1e-6)
 
     draw = np.random.default_rng(5)
     new = [

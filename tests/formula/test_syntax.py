@@ -267,8 +267,8 @@ def test_design_refuses_smooth_kernels_and_keeps_names_apart():
 
 @pytest.mark.parametrize(
     ("term", "remedy"),
-    [("poly(wt, hp, degree = 2)", "polynomial"), ("I(ordered(cyl) >= '6')", "%in%")],
+    [("poly(x, z, degree = 2)", "polynomial"), ("I(ordered(g) >= 'b')", "%in%")],
 )
 def test_r_idioms_that_are_not_offered_name_the_alternative(term, remedy):
-    with pytest.raises(ipr.IpriorError, match=remedy):
-        ipr.lm(f"mpg ~ {term}", ipr.datasets.load("mtcars"))
+    with pytest.raises((FormulaError, DataError), match=remedy):
+        frame_of(f"y ~ {term}")

@@ -211,3 +211,10 @@ def test_bad_options_are_refused_before_a_figure_opens(options, message):
 def test_fits_of_different_responses_are_not_overlaid():
     with pytest.raises(ipr.OptionError, match="one response"):
         ipr.lm("mpg ~ wt", CARS).plot(others={"log": ipr.lm("log(mpg) ~ wt", CARS)})
+
+
+def test_a_partial_plot_takes_a_column_for_its_kernel_and_can_leave_out_residuals():
+    fit = ipr.fit("mpg ~ fbm(wt) + hp", ipr.datasets.load("mtcars"))
+    (full,), (bare,) = (fit.plot("partial", terms="wt", residuals=r).axes for r in (True, False))
+    assert bare.get_ylabel() == "Effect of fbm(wt)"
+    assert len(full.get_children()) == len(bare.get_children()) + 1

@@ -104,3 +104,10 @@ def test_bad_options_are_refused(fits, options, message):
 def test_only_fits_are_accepted(given):
     with pytest.raises(ipr.OptionError, match="fit"):
         ipr.table(given)
+
+
+def test_fits_may_come_one_by_one_and_slopes_under_an_interaction_are_explained():
+    cars = ipr.datasets.load("mtcars")
+    text = str(ipr.table(ipr.fit("mpg ~ wt * hp", cars), ipr.fit("mpg ~ fbm(qsec)", cars)))
+    assert "other covariates' means" in text
+    assert text.index("lambda[fbm(qsec)]") < text.index("psi")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from iprior.arrays import Array, Categorical
 from iprior.errors import OptionError, check_choice
+from iprior.kernels.blocks import constant_within
 from iprior.report import numbers
 
 if TYPE_CHECKING:
@@ -116,11 +117,9 @@ class Covariates:
         """A coarser factor in which `by` is nested, if there is one."""
         groups = self.factors[by]
         for name, factor in self.factors.items():
-            if len(factor.levels) < len(groups.levels):
-                of_group = np.empty(len(groups.levels), dtype=int)
-                of_group[groups.codes] = factor.codes
-                if np.array_equal(of_group[groups.codes], factor.codes):
-                    return name
+            coarser = len(factor.levels) < len(groups.levels)
+            if coarser and constant_within(groups.codes, factor.codes):
+                return name
         return None
 
     def complete(self, new: pd.DataFrame) -> pd.DataFrame:

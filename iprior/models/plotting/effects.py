@@ -161,13 +161,17 @@ def surface(
     return Page([scene.surface(x, y)]).noted(covariates.held_note([x, y], held))
 
 
-def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Page:
+def partial_effects(
+    fit: Any, *, terms: str | Sequence[str] | None = None, residuals: bool = True
+) -> Page:
     """A panel for each term of an I-prior, or for each covariate of any other model."""
     covariates = Covariates(fit.frame)
     by_term = hasattr(fit, "partial")
     columns = covariates.by_term if by_term else {name: [name] for name in covariates.names}
     drawable = [t for t, names in columns.items() if len(set(names) - {*covariates.factors}) <= 2]
     wanted = [terms] if isinstance(terms, str) else list(terms or drawable[:MOST_PANELS])
+    if by_term:  # a column may stand for its kernel
+        wanted = [fit._design.term_labels[fit._design.term_named(term)] for term in wanted]
     for term in wanted or [""]:
         covariates.check("terms", term, drawable)
     rows = sample_rows(fit.nobs, _PARTIAL_RESIDUALS)
@@ -181,7 +185,7 @@ def partial_effects(fit: Any, *, terms: str | Sequence[str] | None = None) -> Pa
             function = prediction(fit, covariates, {}, interval="confidence")
             y_label = fit.frame.formula.response
         scene = Scene(covariates, {"": function}, y_label)
-        if len(names) == 1 and not isinstance(fit, CategoricalFit):
+        if residuals and len(names) == 1 and not isinstance(fit, CategoricalFit):
             effect = function(covariates.data[names].iloc[rows].reset_index(drop=True))[
                 "fit"
             ].to_numpy()

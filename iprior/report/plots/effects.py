@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -125,9 +126,10 @@ class LevelPanel:
             size = 5 if is_named else 2
             handles += ax.plot(x, band.fit, "o", color=colour(position), markersize=size)
         if len(handles) > 1:
-            add_legend(ax, handles, [name for name, _ in self.series], self.legend_title)
+            labels = [name for name, _ in self.series]
+            add_legend(ax, handles, labels, self.legend_title, beside=True)
         names = [literal(level) for level in self.levels] if is_named else []
-        is_tight = count * max(map(len, names), default=0) > 32
+        is_tight = count * (1 + max(map(len, names), default=0)) > 36
         ax.set_xticks(range(len(names)), names, rotation=90 * is_tight, fontsize="small")
         ax.set_xlim(-0.5 - 0.01 * count, count - 0.5 + 0.01 * count)
         x_label = self.x_label if is_named else f"{self.x_label} ({count:,} levels, ranked)"
@@ -150,5 +152,5 @@ class SurfacePanel:
     def draw(self, ax: Axes) -> None:
         filled = ax.contourf(self.x, self.y, self.values, levels=14, cmap="viridis")
         ax.scatter(*self.observed, s=7, c="white", edgecolors=GREY, linewidths=0.3, alpha=0.7)
-        ax.figure.colorbar(filled, ax=ax, label=literal(self.value_label))
+        ax.figure.colorbar(filled, ax=ax, label=textwrap.fill(literal(self.value_label), 34))
         label_axes(ax, self.x_label, self.y_label, self.title)

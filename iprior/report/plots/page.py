@@ -78,7 +78,7 @@ def line_style(position: int) -> dict[str, Any]:
 
 def label_axes(ax: Axes, x_label: str, y_label: str, title: str = "") -> None:
     ax.set_xlabel(literal(x_label))
-    ax.set_ylabel(literal(y_label))
+    ax.set_ylabel(literal(y_label), wrap=True)
     if title:
         ax.set_title(literal(title), loc="left", fontsize="medium", wrap=True)
     ax.spines[["top", "right"]].set_visible(False)
