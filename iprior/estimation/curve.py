@@ -56,8 +56,7 @@ class Curve:
         self, inputs: Inputs, count: int, used: Array, intercept: bool = True
     ) -> tuple[Array, Array]:
         """Return the posterior mean and variance at `count` rows."""
-        means = self.posterior.means(inputs, count, used)
-        given_alpha = self.posterior.variances(inputs, count, used)
+        means, given_alpha = self.posterior.moments(inputs, count, used)
         variance = given_alpha + (intercept - means[:, 0]) ** 2 * self._alpha_variance
         return self._combine(means, intercept), variance / self.psi
 

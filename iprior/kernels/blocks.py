@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -45,6 +47,28 @@ def one_hot(codes: Array, width: int) -> sparse.csr_array:
     return sparse_rows(np.maximum(codes, 0)[:, None], (codes >= 0).astype(float), width)
 
 
+def slots(matrix: sparse.csr_array) -> list[tuple[Array, Array]]:
+    """Return the column and value of each row's first entry, then of its second, and so on."""
+    counts = np.diff(matrix.indptr)
+    most = counts.max(initial=0)
+    if matrix.nnz == most * len(counts):
+        return [(matrix.indices[k::most], matrix.data[k::most]) for k in range(most)]
+    places = (np.minimum(matrix.indptr[:-1] + k, matrix.nnz - 1) for k in range(most))
+    return [(matrix.indices[at], matrix.data[at] * (counts > k)) for k, at in enumerate(places)]
+
+
+def _transposed_times(a: Any, b: Any) -> Array:
+    """Return a' b. Rows of a few entries each are counted in, which beats a sparse product."""
+    thin = all(isinstance(m, sparse.csr_array) and m.nnz <= 2 * m.shape[0] for m in (a, b))
+    size = a.shape[1] * b.shape[1] if thin else np.inf
+    if size > 4 * a.shape[0]:
+        return dense(a.T @ b)
+    found = np.zeros(int(size))
+    for (i, first), (j, second) in product(slots(a), slots(b)):
+        found += np.bincount(i * np.intp(b.shape[1]) + j, first * second, len(found))
+    return found.reshape(a.shape[1], -1)
+
+
 def constant_within(codes: Array, values: Array) -> bool:
     """Say whether rows with one code have the same `values`."""
     owned = np.empty((codes.max() + 1, *values.shape[1:]), dtype=values.dtype)
@@ -81,8 +105,8 @@ class Block:
 
     def sums(self, weights: Array | sparse.sparray) -> Array:
         """Return `block.T @ weights`."""
-        product = dense(self.left.T @ weights)
-        return product if self.right is None else self.right.T @ product
+        found = _transposed_times(self.left, weights)
+        return found if self.right is None else self.right.T @ found
 
 
 class Distinct:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
-from iprior.kernels.blocks import Block, Rows, chunks, covers, one_hot, sparse_rows
+from iprior.kernels.blocks import Block, Rows, chunks, covers, one_hot, sparse_rows, times_core
 from iprior.kernels.smooth import Smooth, centre, distances
 
 FEWEST_KNOTS = 420
@@ -62,7 +62,7 @@ class Knots:
         return chosen
 
     @cached_property
-    def _kriging(self) -> Array:
+    def kriging(self) -> Array:
         count = len(self.points)
         system = np.ones((count + 1, count + 1))
         system[:count, :count] = distances(self.points, self.points) / self.kernel.spread
@@ -76,19 +76,24 @@ class Knots:
         if x.shape[1] > 1:
             left = np.ones((len(x), len(self.points) + 1))
             left[:, :-1] = distances(x, self.points) / self.kernel.spread
-            return Block(left, self._kriging)
+            return Block(left, self.kriging)
+        return Block(self._linear(x[:, 0], np.searchsorted(self.points[:, 0], x[:, 0])))
+
+    def _linear(self, x: Array, places: Array) -> sparse.csr_array:
+        """Return the weights in one dimension, given where each input sorts among the knots."""
         grid = self.points[:, 0]
-        below = np.clip(np.searchsorted(grid, x[:, 0]) - 1, 0, len(grid) - 2)
-        upper = np.clip((x[:, 0] - grid[below]) / np.diff(grid)[below], 0, 1)
+        below = np.clip(places - 1, 0, len(grid) - 2)
+        upper = np.clip((x - grid[below]) / np.diff(grid)[below], 0, 1)
         columns = np.column_stack([below, below + 1])
-        return Block(sparse_rows(columns, np.column_stack([1 - upper, upper]), len(grid)))
+        return sparse_rows(columns, np.column_stack([1 - upper, upper]), len(grid))
 
     @cached_property
     def _training(self) -> sparse.csr_array:
         codes = self.kernel.distinct.codes
         if self.complete:
             return one_hot(codes, len(self.points))
-        return self.interpolate(self.kernel.nodes).left[codes]  # sorted, they are found faster
+        places = np.searchsorted(self.points[:, 0], self.kernel.nodes[:, 0])  # faster when sorted
+        return self._linear(self.kernel.values[:, 0], places.astype(np.int32)[codes])
 
     def remote(self, x: Array) -> Array:
         """Say which inputs lie past the data or in a wide gap, where interpolation is poor."""
@@ -196,14 +201,15 @@ class LowRank(Expansion):
     def row_entries(self) -> int:
         return 2 if self.values.shape[1] == 1 else len(self.knots.points)
 
-    @staticmethod
-    def _onto(weights: Block, at_knots: Array) -> Block:
-        if weights.right is None:
-            return Block(weights.left, at_knots)
-        return Block(weights @ at_knots)
+    @cached_property
+    def _kriged(self) -> Array:
+        return self.knots.kriging @ self._vectors
 
     def columns(self, rows: Rows) -> Block:
-        return self._onto(self.knots.at_rows(rows), self._vectors)
+        weights = self.knots.at_rows(rows)
+        if weights.right is None:
+            return Block(weights.left, self._vectors)
+        return Block(weights.left @ self._kriged)
 
     def core(self, shape: float, slope: bool = False) -> Array:
         if self.kernel.shape is None:
@@ -215,16 +221,18 @@ class LowRank(Expansion):
         return self._last_core[1]
 
     def loadings(self, x: Array, shape: float) -> Block:
-        core = self.core(shape)
-        at_knots = self._vectors * core if core.ndim == 1 else self._vectors @ core
-        inside = self._onto(self.knots.interpolate(x), at_knots)
+        weights = self.knots.interpolate(x)
+        vectors = self._vectors if weights.right is None else self._kriged
+        at_knots = times_core(vectors, self.core(shape))
+        inside = Block(weights.left, at_knots)
         outside = self.knots.remote(x)
         if not outside.any():
             return inside
         beyond = self._beyond(x[outside], shape)
-        if inside.right is None:
-            inside.left[outside] = beyond
-            return inside
+        if weights.right is not None:
+            found = inside.dense()
+            found[outside] = beyond
+            return Block(found)
         picker = one_hot(np.where(outside, np.cumsum(outside) - 1, -1), len(beyond))
         left = sparse.hstack([inside.left * ~outside[:, None], picker], format="csr")
         return Block(left, np.vstack([at_knots, beyond]))

@@ -1,15 +1,13 @@
 """The basis and diagonal solvers, which work on the projected terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import chunks, length
-from iprior.kernels.terms import Inputs, Shapes, take
+from iprior.kernels.terms import Shapes
 from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import (
     Parts,
@@ -17,11 +15,10 @@ from iprior.solvers.interface import (
     Reduction,
     Solver,
     Whitener,
-    reach,
     squared_norms,
-    whiten,
 )
 from iprior.solvers.projection import Projection, project
+from iprior.solvers.spectral import SpectralPosterior
 
 ROUNDING = 1e-14  # eigenvalues below this share of the largest are zero
 LARGEST_BATCHED = 40  # from here on, one LAPACK call a matrix costs nothing extra
@@ -113,7 +110,12 @@ class DiagonalSolver(Solver):
         return Parts(logdet, form, gain @ self.values.T, form_slope)
 
     def posterior(self, c: Array) -> Posterior:
-        return SpectralPosterior.of(self.projection, self.shapes, c, c @ self.values, self.vectors)
+        k = c @ self.values
+        mean = self.vectors @ ((k / (1 + k * k))[:, None] * self.sides)
+        return SpectralPosterior(self.projection, self.shapes, c, mean, partial(self._spectrum, c))
+
+    def _spectrum(self, c: Array) -> tuple[Array, Array]:
+        return c @ self.values, self.vectors
 
     def second_moments(self, c: Array, alpha: float) -> tuple[Array, Array]:
         k = c @ self.values
@@ -170,8 +172,11 @@ class BasisSolver(Solver):
         return Parts(2 * logdet, form, logdet_slope, half + half.swapaxes(2, 3))
 
     def posterior(self, c: Array) -> Posterior:
-        values, vectors = np.linalg.eigh(self._kernel(c))
-        return SpectralPosterior.of(self.projection, self.shapes, c, values, vectors)
+        mean = self._factor(c[None], False)[1][0].real.copy()
+        return SpectralPosterior(self.projection, self.shapes, c, mean, partial(self._spectrum, c))
+
+    def _spectrum(self, c: Array) -> tuple[Array, Array]:
+        return np.linalg.eigh(self._kernel(c))
 
     def second_moments(self, c: Array, alpha: float) -> tuple[Array, Array]:
         _, solved, inverse = self._factor(c[None], True)
@@ -180,48 +185,3 @@ class BasisSolver(Solver):
         images = matrices @ (solved[0].real @ [-alpha, 1])
         roots = (matrices.reshape(-1, len(inverse[0])) @ inverse[0].view(float)).reshape(len(c), -1)
         return roots @ roots.T, images @ images.T
-
-
-@dataclass(frozen=True, eq=False)
-class SpectralPosterior(Posterior):
-    """v has mean `coefficients` and covariance `root @ root.T`, in the projection's basis."""
-
-    projection: Projection
-    shapes: Shapes
-    c: Array
-    values: Array
-    vectors: Array
-    coefficients: Array
-
-    @classmethod
-    def of(
-        cls, projection: Projection, shapes: Shapes, c: Array, values: Array, vectors: Array
-    ) -> "SpectralPosterior":
-        gain = values / (1 + values**2)
-        coefficients = vectors @ (gain[:, None] * (vectors.T @ projection.sides))
-        return cls(projection, shapes, c, values, vectors, coefficients)
-
-    @cached_property
-    def root(self) -> Array:
-        return self.vectors / np.sqrt(1 + self.values**2)
-
-    def means(self, inputs: Inputs, count: int, used: Array) -> Array:
-        evaluate = self.projection.feature_map(self.shapes, self.c * used, self.coefficients)
-        return evaluate(inputs, count)
-
-    def variances(self, inputs: Inputs, count: int, used: Array, mixer: Whitener = None) -> Array:
-        evaluate = self.projection.feature_map(self.shapes, self.c * used, self.root)
-        found = np.empty(count)
-        for piece in chunks(count, evaluate.row_entries):
-            rows, local = reach(mixer, piece, count)
-            features = whiten(local, evaluate(take(inputs, rows), length(rows, count)))
-            found[piece] = np.einsum("ij,ij->i", features, features)
-        return found
-
-    def noise(self, rng: np.random.Generator, draws: int) -> Posterior:
-        return replace(
-            self, coefficients=self.root @ rng.standard_normal((len(self.values), draws))
-        )
-
-    def kernel_times(self, vector: Array) -> Array:
-        return self.projection.kernel_times(vector, self.shapes, self.c)

@@ -143,7 +143,8 @@ class BrownianPosterior(Posterior):
         return np.diff(self.solver.path.x)
 
     def _locate(self, x: Array) -> tuple[Array, Array]:
-        grid, order = self.solver.path.x, np.argsort(x)
+        grid = self.solver.path.x
+        order = slice(None) if (x[1:] >= x[:-1]).all() else np.argsort(x)
         below = np.empty(len(x), dtype=np.intp)
         below[order] = np.searchsorted(grid, x[order]) - 1  # in order, the search stays in cache
         np.clip(below, 0, len(grid) - 2, out=below)
@@ -169,6 +170,15 @@ class BrownianPosterior(Posterior):
             total = (1 - upper) ** 2 * self.diagonal[below] + upper**2 * self.diagonal[below + 1]
             total += 2 * upper * (1 - upper) * self.beside[below]
         return np.maximum(self.size * total - 1 / self.solver.count, 0)  # less alpha's share
+
+    def moments(self, inputs: Inputs, count: int, used: Array) -> tuple[Array, Array]:
+        """Sort new rows once, so that every look-up runs through memory in order."""
+        if not used[0] or inputs[0] is self.solver.kernel.values:
+            return super().moments(inputs, count, used)
+        order, back = np.argsort(inputs[0][:, 0]), np.empty(count, dtype=np.intp)
+        back[order] = np.arange(count)
+        means, variances = super().moments({0: inputs[0].take(order, axis=0)}, count, used)
+        return means.take(back, axis=0), variances[back]
 
     def noise(self, rng: np.random.Generator, draws: int) -> Posterior:
         counts = self.solver.path.counts

@@ -105,6 +105,10 @@ class Posterior(ABC):
         A mixer may join only rows whose errors the solver allows to be correlated.
         """
 
+    def moments(self, inputs: Inputs, count: int, used: Array) -> tuple[Array, Array]:
+        """Return `means` and `variances`."""
+        return self.means(inputs, count, used), self.variances(inputs, count, used)
+
     @abstractmethod
     def noise(self, rng: np.random.Generator, draws: int) -> "Posterior":
         """Return a posterior whose `means` are `draws` joint draws of f about its mean."""

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy import linalg, sparse
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import Distinct, chunks, dense, one_hot, times_core, triangular_factor
+from iprior.kernels.blocks import (
+    Distinct,
+    chunks,
+    dense,
+    one_hot,
+    slots,
+    times_core,
+    triangular_factor,
+)
 from iprior.kernels.terms import Inputs, Shapes, Term, joint_cells, take
 from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import Problem, Whitener, whiten
 
+LARGEST_TABLE = 8000  # knots and levels
 QR_WORK = 4e7  # past this, cross-products are much quicker than QR, if less accurate
 
 
@@ -76,6 +86,29 @@ class FeatureMap:
             for term, right in self.pieces:
                 found[rows] += term.loadings(chunk, self.shapes, size) @ right
         return found
+
+    def squared_norms(self, inputs: Inputs, count: int) -> Array | None:
+        """Return each row's sum of squares from a table of products, or None if that is no quicker.
+
+        It is where many rows each mix a few knots or levels.
+        """
+        entries = sum(term.row_entries for term, _ in self.pieces)
+        if not 0 < 6 * entries < self.width or count < 20 * self.width:
+            return None
+        blocks = [term.loadings(inputs, self.shapes, count) for term, _ in self.pieces]
+        if sum(block.left.shape[1] for block in blocks) > min(LARGEST_TABLE, count / 5):
+            return None
+        rights = [
+            r if b.right is None else b.right @ r
+            for b, (_, r) in zip(blocks, self.pieces, strict=True)
+        ]
+        entries_of = [slots(sparse.csr_array(block.left)) for block in blocks]
+        found = np.zeros(count)
+        for s, t in combinations_with_replacement(range(len(blocks)), 2):
+            table = rights[s] @ rights[t].T * (1 + (s != t))
+            for (i, first), (j, second) in product(entries_of[s], entries_of[t]):
+                found += first * second * table[i, j]
+        return np.maximum(found, 0)
 
 
 def basis_cells(problem: Problem) -> Distinct | None:

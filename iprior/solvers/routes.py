@@ -24,6 +24,7 @@ from iprior.solvers.grouped import Grouped
 from iprior.solvers.groups import Layout
 from iprior.solvers.interface import Problem, Reduction, Whitener
 from iprior.solvers.projection import basis_cells
+from iprior.solvers.updated import Updated
 
 LARGEST_TESTED_FOR_COMMUTING = 3000
 
@@ -117,6 +118,7 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     memory = 8 * (rank**2 * (matrices + 6) + 2 * cores + rank * width * (cells is None))
     evaluation = 1e-5 + rank**3 * 3e-10 + rank**2 * (2e-8 + matrices * 2e-9)
     moving = bool(problem.shaped) or errors.estimated
+    evaluation_in_basis = evaluation + moving * build / 3
     reduce = partial(Projected, CrossProducts(problem, errors.patterns))
     found = [
         Route(
@@ -124,21 +126,28 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
             problem,
             partial(reduce, diagonalise=False),
             setup,
-            evaluation + moving * build / 3,
+            evaluation_in_basis,
             memory,
         )
     ]
+    spectrum = rank**3 * 1.1e-10 + rank**2 * 1e-7
+    narrow = width - max((term.width for term in terms), default=0)
+    if not moving and 0 < 3 * narrow < rank and rank > 60:
+        # The variances, and each refit for a test, take one more eigendecomposition.
+        each = 4e-5 + rank * narrow * (3e-8 + narrow * 6e-10)
+        updated = partial(Updated, *reduce.args)
+        found.insert(0, Route("basis", problem, updated, setup + 3 * spectrum, each, memory))
     testable = 30 < rank <= LARGEST_TESTED_FOR_COMMUTING and count <= 10 * rank
     if (
         len(terms) <= 1
         or rank <= 30
         or (testable and not errors.present and _commute(problem, shapes))
     ):
-        spectrum = (rank**3 * 1.1e-10 + rank**2 * 1e-7) * (1 + (len(terms) > 1))
-        each = 0.9 * moving * found[0].evaluation  # slopes in a shape need the basis solver
+        spectrum *= 1 + (len(terms) > 1)
+        each = 0.9 * moving * evaluation_in_basis  # slopes in a shape need the basis solver
         if rank <= 30:
             return [
-                Route("diagonal", problem, reduce, setup, found[0].evaluation / 2, memory),
+                Route("diagonal", problem, reduce, setup, evaluation_in_basis / 2, memory),
                 *found,
             ]
         found.append(Route("diagonal", problem, reduce, setup + spectrum, each, memory))

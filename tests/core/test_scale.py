@@ -13,7 +13,7 @@ from iprior.estimation.ladder import Ladder
 from iprior.kernels.catalog import make_kernel
 from iprior.kernels.lowrank import Knots
 from iprior.kernels.smooth import distances
-from iprior.solvers import grouped
+from iprior.solvers import grouped, projection
 from iprior.solvers.brownian import Brownian
 
 
@@ -113,3 +113,15 @@ def test_progress_is_silent_in_a_pipe_and_shown_on_request(capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
     ipr.fit("e ~ x", frame(50), progress=True)
     assert "Fitting" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:Some new rows")
+def test_variances_from_a_table_of_knots_are_those_of_single_rows(monkeypatch):
+    data = frame(12_000, groups=4)
+    fit = ipr.fit("sin(9 * x) + sin(3 * z) + u + e ~ fbm(x) + fbm(z, hurst=0.7) + g + u", data)
+    new, tabled = data.assign(z=data["z"] * 1.1), []
+    monkeypatch.setattr(projection, "slots", lambda m, f=projection.slots: tabled.append(1) or f(m))
+    together = fit.predict(new, "confidence")
+    assert tabled
+    some = new["z"].abs().nlargest(5).index.union(range(5))
+    np.testing.assert_allclose(together.loc[some], fit.predict(new.loc[some], "confidence"), 1e-9)

@@ -13,6 +13,7 @@ from iprior.estimation.parameters import ParameterMap
 from iprior.estimation.whitening import Serial, Structure
 from iprior.kernels.catalog import make_kernel
 from iprior.solvers import projection
+from iprior.solvers.updated import UpdatedSolver
 from tests.oracle import Covariate, Dense, term_matrices
 
 N = 90
@@ -47,6 +48,12 @@ MODELS = {
     "curves": ([C("fbm", X), G], CROSS, ["basis", "grouped"]),
     "tied curves": ([C("fbm", TIED, {"hurst": "estimate"}), G], CROSS, ["basis", "grouped"]),
     "two smooths": ([C("fbm", X), C("se", Z)], CROSS, ["basis"]),
+    "a smooth and narrow terms": (
+        [C("linear", Z), C("pearson", SMALL), C("fbm", CLOSE)],
+        [(0,), (1,), (2,), (0, 1)],
+        ["basis"],
+    ),
+    "a smooth and its own line": ([C("fbm", X), C("linear", X)], [(0,), (1,)], ["basis"]),
     "covariates and a small factor": (
         [C("linear", Z), G, C("linear", X), C("pearson", SMALL)],
         [*CROSS, (2,), (3,), (1, 2), (0, 3)],
@@ -163,7 +170,9 @@ def test_fixed_intercept(name, solver):
 
 
 @pytest.mark.parametrize("errors", ["weights", "serial"])
-@pytest.mark.parametrize("name", ["hurst", "slopes", "curves", "tied curves", "nested"])
+@pytest.mark.parametrize(
+    "name", ["hurst", "slopes", "curves", "tied curves", "nested", "a smooth and narrow terms"]
+)
 def test_error_structures(name, errors):
     for solver in MODELS[name][2]:
         check(Case(name, solver, errors))
@@ -214,3 +223,8 @@ def test_posterior_draws_have_the_posterior_covariance(name, solver):
     deviation = np.sqrt(np.diag(covariance))
     assert np.abs((np.cov(draws) - covariance) / np.outer(deviation, deviation)).max() < 0.07
     assert np.abs((draws.mean(axis=1) - case.curve.fitted) / deviation).max() < 0.05
+
+
+def test_one_wide_term_is_diagonalised():
+    case = Case("a smooth and narrow terms", "basis")
+    assert isinstance(case.likelihood.solvers.at(case.point), UpdatedSolver)
