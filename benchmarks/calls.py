@@ -6,32 +6,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
 import iprior as ipr
 from benchmarks.harness import timed
-from benchmarks.jobs import rng
+from benchmarks.jobs import survey
 
 SIZES = (500, 5_000, 50_000)
 Calls = Iterator[tuple[str, Callable[[], Any]]]
-
-
-def survey(n: int) -> pd.DataFrame:
-    """Skewed and rounded covariates, unequal groups, and responses of each kind."""
-    group = rng.choice(25, n, p=rng.dirichlet(np.full(25, 8)))
-    age, income = np.round(rng.gamma(9, 5, n), 1), rng.lognormal(10, 0.6, n)
-    score, trait = rng.normal(size=(2, n))
-    signal = np.sin(age / 9) + 0.4 * np.log(income) + (0.5 + group % 3 / 4) * score + group % 5 / 4
-    y = signal + rng.normal(size=n)
-    items = {f"item{j}": trait * (1 + j / 5) + rng.normal(size=n) for j in range(5)}
-    columns = {"y": y, "age": age, "income": income, "score": score, "t": np.arange(n)}
-    return pd.DataFrame(columns | items).assign(
-        site=[f"site {g}" for g in group],
-        high=y > np.median(y),
-        grade=pd.qcut(y, 3, labels=["low", "middle", "top"]),
-    )
 
 
 def saved(figure: Any) -> None:

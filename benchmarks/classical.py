@@ -12,6 +12,8 @@ import pandas as pd
 import statsmodels.formula.api as smf
 from scipy.signal import lfilter
 from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import iprior as ipr
 from benchmarks.harness import Result, best_in_r, best_of, show
@@ -84,10 +86,13 @@ def penalised(rng: np.random.Generator, n: int, p: int) -> Iterator[Result]:
         ours = {form: best_of(partial(model, *given)) for form, given in inputs.items()}
         grid = ours["one array"][1].tuning.index.to_numpy()
         peer_time, peer = best_of(partial(make_peer(grid / unit).fit, Z, y))
+        pipeline = make_pipeline(StandardScaler(), make_peer(grid / unit))
+        piped = best_of(partial(pipeline.fit, frame.drop(columns="y"), y))[0]
         for form, (time, fit) in ours.items():
             job = f"tuned {model.__name__}, {n:,} x {p:,}, {form}"
             remark = f"penalties {fit.penalty:.3g} and {unit * peer.alpha_:.3g}"
             yield Result(job, time, type(peer).__name__, peer_time, target, remark)
+        yield Result(job, time, "the same, scaling a data frame", piped, None)
 
 
 def run() -> Iterator[Result]:

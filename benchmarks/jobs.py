@@ -60,3 +60,20 @@ def linear(n: int, columns: int) -> pd.DataFrame:
     X = rng.normal(size=(n, columns)) + 0.5 * rng.normal(size=(n, 1))
     beta = rng.normal(size=columns) * (rng.random(columns) < 0.7)
     return _observed(X @ beta, 1, **{f"x{j}": X[:, j] for j in range(columns)})
+
+
+def survey(n: int) -> pd.DataFrame:
+    """Skewed and rounded covariates, unequal groups, and responses of each kind."""
+    group = rng.choice(25, n, p=rng.dirichlet(np.full(25, 8)))
+    age, income = np.round(rng.gamma(9, 5, n), 1), rng.lognormal(10, 0.6, n)
+    score, trait = rng.normal(size=(2, n))
+    signal = np.sin(age / 9) + 0.4 * np.log(income) + (0.5 + group % 3 / 4) * score + group % 5 / 4
+    y = signal + rng.normal(size=n)
+    items = {f"item{j}": trait * (1 + j / 5) + rng.normal(size=n) for j in range(5)}
+    columns = {"y": y, "age": age, "income": income, "score": score, "t": np.arange(n)}
+    return pd.DataFrame(columns | items).assign(
+        truth=signal,
+        site=[f"site {g}" for g in group],
+        high=y > np.median(y),
+        grade=pd.qcut(y, 3, labels=["low", "middle", "top"]),
+    )

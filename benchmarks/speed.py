@@ -72,6 +72,13 @@ def run() -> Iterator[Result]:
         yield race(
             "three smooths, 100,000 rows", "y ~ fbm(a) + fbm(b) + fbm(c)", data, target, peer
         )
+    for n in (500, 5000, 50_000):
+        data = jobs.survey(n)[["y", "age", "score", "site", "truth"]]
+        name, smooth = "gam" if n < 10_000 else "bam", "s(age, k = 30, bs = 'cr')"
+        method = ', method = "REML"' * (name == "gam")
+        peer = in_r(name, "mgcv", f"{name}(y ~ {smooth} + score * site, data = d{method})")(data)
+        formula = "fbm(age) + score * site"
+        yield race(f"{formula}, {n:,} rows", f"y ~ {formula}", data, None, peer)
     data = jobs.curves(2000)
     peer = in_r("lmer", "lme4", "lmer(y ~ ns(t, 5) + (t | id), data = d)")(data)
     yield race(

@@ -7,7 +7,10 @@ from functools import partial
 
 from benchmarks.harness import Result, best_of, show
 
-DEPENDENCIES = "import cloudpickle, formulaic, narwhals, numpy, pandas, scipy, tabulate, wcwidth"
+DEPENDENCIES = (
+    "import cloudpickle, formulaic, narwhals, numpy, pandas, scipy, "
+    "tabulate, threadpoolctl, wcwidth"
+)
 
 
 def seconds(code: str) -> float:

@@ -15,6 +15,7 @@ from iprior.kernels.blocks import Block, dense, one_hot, sparse_rows
 from iprior.kernels.terms import Shapes, Term
 from iprior.solvers.interface import Problem
 from iprior.solvers.projection import Projection, basis_cells, project
+from iprior.threads import calm
 
 DEPENDENT = 1e-11  # columns of unit length span no direction whose singular value is less
 
@@ -83,7 +84,8 @@ class Columns:
             return np.maximum(self.quadratic(root @ root.T), 0)
         if not root.size:
             return np.zeros(len(self.block.left))
-        columns = linalg.blas.dtrmm(1.0, root, self.block.left.T, trans_a=True)
+        with calm(len(root)):
+            columns = linalg.blas.dtrmm(1.0, root, self.block.left.T, trans_a=True)
         return np.einsum("ij,ij->j", columns, columns)
 
 
@@ -243,4 +245,6 @@ def inverse_root(precision: Array) -> Array:
     """Return the upper triangle T with inv(precision) = T T'."""
     if not len(precision):
         return precision
-    return linalg.lapack.dtrtri(np.linalg.cholesky(precision).T, overwrite_c=True)[0]
+    root = np.linalg.cholesky(precision).T
+    with calm(len(root) / 2):
+        return linalg.lapack.dtrtri(root, overwrite_c=True)[0]

@@ -97,9 +97,11 @@ class Multinomial(Response):
 
     def bands(self, at: Moments, level: float) -> Array:
         found = np.empty((3, len(at.mean), len(self.contrasts)))
+        tail = int(BAND_DRAWS * (1 - level) / 2)
         for rows, draws in self._draws(at.mean, at.covariance, BAND_DRAWS):
             found[0, rows] = draws.std(axis=2)
-            found[1:, rows] = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=2)
+            draws.sort(axis=2)  # several times quicker than np.quantile's partitions
+            found[1:, rows] = draws[..., tail], draws[..., -1 - tail]
         return found
 
 

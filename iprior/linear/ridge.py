@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import optimize
 
 from iprior.arrays import Array, frozen
 from iprior.linear.least_squares import LEVERAGE_ONE
@@ -64,7 +64,7 @@ class Spectrum:
 def _through_gram(Z: Array, room: int) -> tuple[Array, Array, Array | None] | None:
     """Decompose the smaller Gram matrix, unless that would lose digits."""
     tall = Z.shape[1] <= room
-    values, vectors = linalg.eigh(Z.T @ Z if tall else Z @ Z.T, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(Z.T @ Z if tall else Z @ Z.T)
     rank = min(Z.shape[1], room)
     values, vectors = values[::-1][:rank], np.ascontiguousarray(vectors[:, ::-1][:, :rank])
     if values[-1] < _SMALLEST_EIGENVALUE * values[0]:
@@ -74,7 +74,7 @@ def _through_gram(Z: Array, room: int) -> tuple[Array, Array, Array | None] | No
 
 
 def _direct(Z: Array) -> tuple[Array, Array, Array]:
-    U, d, Vt = linalg.svd(Z, full_matrices=False, check_finite=False)
+    U, d, Vt = np.linalg.svd(Z, full_matrices=False)
     rank = np.count_nonzero(d > 1e-11 * d[0])
     return U[:, :rank], d[:rank], Vt[:rank].T
 

@@ -19,6 +19,7 @@ from iprior.solvers.interface import (
 )
 from iprior.solvers.projection import Projection, project
 from iprior.solvers.spectral import SpectralPosterior
+from iprior.threads import calm
 
 ROUNDING = 1e-14  # eigenvalues below this share of the largest are zero
 LARGEST_BATCHED = 40  # from here on, one LAPACK call a matrix costs nothing extra
@@ -150,12 +151,13 @@ class BasisSolver(Solver):
                 return logdet, np.linalg.solve(shifted, sides), None
             inverse = np.linalg.inv(shifted)
             return logdet, inverse @ sides, inverse
-        lu, pivots, _ = linalg.lapack.zgetrf(shifted[0].T, overwrite_a=True)
-        logdet = np.log(np.abs(lu.diagonal())).sum(keepdims=True)
-        solved = linalg.lapack.zgetrs(lu, pivots, sides)[0][None]
-        if not invert:
-            return logdet, solved, None
-        inverse = linalg.lapack.zgetri(lu, pivots, lwork=64 * rank, overwrite_lu=True)[0]
+        with calm(rank):
+            lu, pivots, _ = linalg.lapack.zgetrf(shifted[0].T, overwrite_a=True)
+            logdet = np.log(np.abs(lu.diagonal())).sum(keepdims=True)
+            solved = linalg.lapack.zgetrs(lu, pivots, sides)[0][None]
+            if not invert:
+                return logdet, solved, None
+            inverse = linalg.lapack.zgetri(lu, pivots, lwork=64 * rank, overwrite_lu=True)[0]
         return logdet, solved, inverse.T[None]
 
     def _parts(self, c: Array, slopes: bool) -> Parts:

@@ -21,6 +21,7 @@ from iprior.kernels.blocks import (
 from iprior.kernels.terms import Inputs, Shapes, Term, joint_cells, take
 from iprior.solvers.cross_products import CrossProducts
 from iprior.solvers.interface import Problem, Whitener, whiten
+from iprior.threads import calm
 
 LARGEST_TABLE = 8000  # knots and levels
 QR_WORK = 4e7  # past this, cross-products are much quicker than QR, if less accurate
@@ -133,7 +134,9 @@ def project(problem: Problem, whitener: Whitener, cross: CrossProducts | None = 
     if work <= QR_WORK or total <= 8:
         root, sides, rest = _by_qr(problem, whitener)
     else:
-        root, sides, rest = _by_cholesky(cross(whitener))
+        gram = cross(whitener)
+        with calm(total / 2):
+            root, sides, rest = _by_cholesky(gram)
     roots = np.split(root, np.cumsum(widths)[:-1], axis=1) if widths else []
     return Projection(problem, tuple(roots), sides, rest)
 
@@ -150,9 +153,10 @@ def _on_cells(problem: Problem, whitener: Whitener, cells: Distinct) -> Projecti
         )
         sides, means = sums / np.sqrt(mass), sums / mass
     else:
-        root = linalg.cholesky(dense(gram))
-        sides = linalg.solve_triangular(root, sums, trans="T")
-        means = linalg.solve_triangular(root, sides)
+        with calm(cells.count / 2):
+            root = linalg.cholesky(dense(gram))
+            sides = linalg.solve_triangular(root, sums, trans="T")
+            means = linalg.solve_triangular(root, sides)
     within = whitened - indicators @ means
     blocks = [term.columns(cells.first) for term in problem.terms]
     roots = tuple(root @ (block.left if block.right is None else block.dense()) for block in blocks)
