@@ -1,6 +1,6 @@
 """Slopes and group effects: linear functionals of the posterior curve."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -9,6 +9,7 @@ import numpy as np
 
 from iprior.arrays import Array, Numeric
 from iprior.estimation.attribution import Function
+from iprior.estimation.nesting import Trait
 from iprior.kernels.blocks import chunks
 from iprior.kernels.parametric import Linear
 
@@ -56,10 +57,13 @@ def slopes(curve: Function, most_columns: float = np.inf) -> Effects:
     return Effects.join(found)
 
 
-def group_effects(curve: Function, factor: int, deviations: bool = False) -> Iterator[Effects]:
+def group_effects(
+    curve: Function, factor: int, traits: Mapping[int, Trait], deviations: bool = False
+) -> Iterator[Effects]:
     """Yield each level's intercept, then its slope in each column that the factor multiplies.
 
-    The intercept is the prediction with the linear kernels at zero and all others left out.
+    The intercept is the prediction at the level's own `traits`, with the other linear kernels at
+    zero and all the rest left out.
     `deviations` are from the average over the groups.
     """
     members, linear = curve.model.members, _linear_kernels(curve)
@@ -68,6 +72,7 @@ def group_effects(curve: Function, factor: int, deviations: bool = False) -> Ite
         k: np.repeat(kernel.prepare(Numeric(np.zeros((1, kernel.width)), ())), count, axis=0)
         for k, kernel in linear.items()
     }
+    origin |= {k: np.where(t.own, t.values, origin.get(k, 0)) for k, t in traits.items()}
     origin[factor] = np.arange(count)[:, None]
     plain = np.array([set(term) <= set(origin) for term in members])
     own = np.array([factor in term for term in members])

@@ -17,6 +17,7 @@ from iprior.estimation.space import Objective
 
 CLEAR_SIGNAL = 5.0  # a gain in restricted log-likelihood that noise hardly ever gives
 IDLE_EDF = 0.01
+LOST_EDF = 1e-3  # with less, the least 1 - leverage can be rounding error
 RIVALS, RIVAL_MARGIN = 8, 4.0
 
 
@@ -95,30 +96,28 @@ def _idle(likelihood: Likelihood, peak: Peak) -> bool:
 
 def _limit(likelihood: Likelihood, escape: Peak) -> Summit:
     """Return the interpolating fit: as near to the limit as leaves its leverages computable."""
-    space, point = likelihood.space, escape.point
+    point = escape.point
     dimension = max(round(_term_edf(likelihood, point[None]).sum()), 1)
     likelihood = replace(likelihood, dimension=dimension)
     if len(point) > 1:
         # The data lie in a subspace, whose own likelihood is bounded and can settle the rest.
-        point = point.copy()
-        point[: space.scales] -= np.sign(point[: space.scales]) * _slack(likelihood, point, 1e-4)
-        settled = climb(likelihood, point[None], tolerance=1e-6, first_step=0.5)
+        start = _eased(likelihood, point)
+        settled = climb(likelihood, start[None], tolerance=1e-6, first_step=0.5)
         point = settled[0].point if settled and settled[0].escaped else escape.point
-    point = point.copy()
-    point[: space.scales] -= np.sign(point[: space.scales]) * _slack(likelihood, point, 1e-8)
-    return Summit(likelihood, [replace(escape, point=point, converged=True)])
+    return Summit(likelihood, [replace(escape, point=_eased(likelihood, point), converged=True)])
 
 
-def _slack(likelihood: Likelihood, point: Array, lost_edf: float) -> Array:
-    """Return how far each scale can shrink while the fit loses under `lost_edf`."""
+def _eased(likelihood: Likelihood, point: Array) -> Array:
+    """Return `point` with its scales shrunk as far as loses the fit under `LOST_EDF`."""
     sizes = np.abs(point[: likelihood.space.scales])
-    cuts = np.minimum(np.arange(0.0, 26.0)[:, None], sizes)
+    # A scale near zero acts only through its interactions, which shrink with its partners.
+    cuts = np.minimum(np.arange(0.0, 26.0)[:, None], sizes) * (sizes > 1)
     points = np.tile(point, (len(cuts), 1))
     points[:, : len(sizes)] -= np.sign(point[: len(sizes)]) * cuts
     edf = _term_edf(likelihood, points).sum(axis=1)
     # Rounding disturbs the largest scales, so each is compared with its neighbour.
-    level = (edf > edf.max() - 0.01) & (np.abs(np.diff(edf, prepend=edf[0])) < lost_edf)
-    return cuts[np.flatnonzero(level).max(initial=0)]
+    level = (edf > edf.max() - 0.01) & (np.abs(np.diff(edf, prepend=edf[0])) < LOST_EDF)
+    return points[np.flatnonzero(level).max(initial=0)]
 
 
 def refine(summit: Summit, solvers: Solvers, tolerance: float = SCOUT_TOLERANCE) -> Summit:

@@ -14,9 +14,10 @@ from math import prod
 import numpy as np
 
 from iprior.arrays import Array
+from iprior.estimation.nesting import GroupRegression, Trait
 from iprior.kernels.base import Kernel
-from iprior.kernels.blocks import Distinct, chunks, constant_within, one_hot
-from iprior.kernels.parametric import Linear, Pearson
+from iprior.kernels.blocks import Distinct, chunks
+from iprior.kernels.parametric import Pearson
 from iprior.kernels.terms import Inputs, take
 
 MOST_ENTRIES = 5_000_000  # of the regression on the groups
@@ -24,43 +25,6 @@ MOST_ENTRIES = 5_000_000  # of the regression on the groups
 # The function without its intercept, from inputs, their count and the terms used.
 # It may give q functions, as columns.
 Mean = Callable[[Inputs, int, Array], Array]
-
-
-def _features(kernel: Kernel, x: Array) -> Array:
-    if isinstance(kernel, Pearson):
-        return one_hot(x[:, 0], kernel.width).toarray() - kernel.shares * (x >= 0)
-    return x
-
-
-def _crossed(kernels: tuple[Kernel, ...], members: tuple[int, ...], inputs: Inputs) -> Array:
-    """Return the columns that span the product of these linear and Pearson kernels."""
-    found, *others = (_features(kernels[k], inputs[k]) for k in members)
-    for other in others:
-        found = (found[:, :, None] * other[:, None]).reshape(len(found), -1)
-    return found
-
-
-@dataclass(frozen=True, eq=False)
-class Nest:
-    """The term `source` holds `factor`. `heirs` are the terms with other kernels in its place.
-
-    Attributes
-    ----------
-    heirs : dict
-        For each such term, those kernels and their columns in `design`.
-    design : (groups, columns) array
-        The groups' covariates, less their `means`.
-    solution : (columns, groups) array
-        What takes the groups' effects to their coefficients.
-    """
-
-    factor: int
-    source: int
-    heirs: dict[int, tuple[tuple[int, ...], slice]]
-    design: Array
-    means: Array
-    solution: Array
-    freedom: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +50,17 @@ class Population:
         """
         shift: Array | float = 0.0
         variance: Array | float = 0.0
-        for k, factor in enumerate(self.kernels):
+        for k in self._factors if count and used.any() else ():
             holding = np.array([k in term for term in self.members], dtype=bool)
-            if not isinstance(factor, Pearson) or not used.any():
-                continue
             unseen = np.flatnonzero(inputs[k][:, 0] < 0) if k in inputs else np.arange(0)
             if spread and len(unseen) and (used & holding).any():
                 found = self._spread(k, take(inputs, unseen), used & holding, mean)
                 variance = variance + _scattered(found, unseen, count)
-            for nest in self._nests.get(k, ()) if len(unseen) or not used[holding].all() else ():
-                rows = unseen if used[nest.source] else np.arange(count)
-                if len(rows) and used[list(nest.heirs)].any():
-                    moments = self._handed_back(nest, take(inputs, rows), used, mean, intercept)
+            for source in np.flatnonzero(holding & (~used | bool(len(unseen)))).tolist():
+                absent = unseen if used[source] else np.arange(count)
+                for rows, regression in self._regressions(k, source, inputs, absent, used):
+                    z = regression.rows(take(inputs, rows), len(rows), used, intercept)
+                    moments = self._handed_back(k, source, regression, z, take(inputs, rows), mean)
                     shift = shift + _scattered(moments[0], rows, count)
                     variance = variance + _scattered(moments[1], rows, count)
         return shift, variance
@@ -122,69 +85,69 @@ class Population:
         return [np.concatenate(parts) for parts in zip(*pieces, strict=True)], distinct.codes
 
     def _spread(self, k: int, inputs: Inputs, terms: Array, mean: Mean) -> Array:
-        factor = self.kernels[k]
-        assert isinstance(factor, Pearson)
-        shares = factor.shares
+        shares = self._factors[k].shares
         (found,), back = self._by_group(k, inputs, terms, mean, lambda f: [_squares(f, shares)])
         return found[back]
 
     def _handed_back(
-        self, nest: Nest, inputs: Inputs, used: Array, mean: Mean, intercept: bool
+        self, k: int, source: int, regression: GroupRegression, z: Array, inputs: Inputs, mean: Mean
     ) -> tuple[Array, Array]:
+        """Return the regression of term `source` at the rows `z`, and its sampling variance."""
+        solution, design = regression.solution, regression.design
+
         def regress(effects: Array) -> list[Array]:
-            coefficients = np.einsum("cg,ig...->ic...", nest.solution, effects, optimize=True)
-            fitted = np.einsum("gc,ic...->ig...", nest.design, coefficients, optimize=True)
-            share = np.full(len(nest.design), 1 / nest.freedom)
+            coefficients = np.einsum("cg,ig...->ic...", solution, effects, optimize=True)
+            fitted = np.einsum("gc,ic...->ig...", design, coefficients, optimize=True)
+            share = np.full(len(design), 1 / regression.freedom)
             return [coefficients, _squares(effects - fitted, share)]
 
-        source = np.arange(len(used)) == nest.source
-        (coefficients, scatter), back = self._by_group(nest.factor, inputs, source, mean, regress)
-        z = np.zeros((len(back), len(nest.means)))
-        for t, (members, span) in nest.heirs.items():
-            if used[t]:
-                z[:, span] = _crossed(self.kernels, members, inputs) - intercept * nest.means[span]
-        leverage = np.einsum("ic,ic->i", z @ (nest.solution @ nest.solution.T), z)
+        alone = np.arange(len(self.members)) == source
+        (coefficients, scatter), back = self._by_group(k, inputs, alone, mean, regress)
+        leverage = np.einsum("ic,ic->i", z @ (solution @ solution.T), z)
         shift = np.einsum("ic,ic...->i...", z, coefficients[back])
         return shift, np.einsum("i,i...->i...", leverage, scatter[back])
 
+    def _regressions(
+        self, k: int, source: int, inputs: Inputs, rows: Array, used: Array
+    ) -> Iterator[tuple[Array, GroupRegression]]:
+        """Yield some of `rows`, and the regression on the terms with traits in place of factor k.
+
+        A middle level, such as schools between a treatment and classes, takes the share of its own
+        traits where it is known, and none where it is not.
+        """
+        traits, heirs = self.traits[k], dict[int, dict[int, Trait]]()
+        for t, term in enumerate(self.members):
+            own = {j: traits[j] for j in term if j in traits}
+            if own and k not in term and {*term, k} - own.keys() == set(self.members[source]):
+                entries = prod(trait.width for trait in own.values()) * self.kernels[k].width
+                heirs |= {t: own} if entries <= MOST_ENTRIES else {}
+        middle = {j for own in heirs.values() for j in own if self.traits.get(j)}
+        given = sorted(j for j in middle if any(used[t] and j in heirs[t] for t in heirs))
+        if not used[list(heirs)].any():
+            return
+        seen = [inputs[j][rows, 0] >= 0 for j in given]
+        patterns = Distinct.of_rows(seen or [np.zeros(len(rows))])
+        for pattern, first in enumerate(patterns.first):
+            known = {j for j, flags in zip(given, seen, strict=True) if flags[first]}
+            outer = {i for j in known for i, trait in self.traits[j].items() if trait.own.all()}
+            left_out = outer | (middle - known)
+            kept = {t: own for t, own in heirs.items() if left_out.isdisjoint(own)}
+            if used[list(kept)].any():
+                regression = GroupRegression(self._factors[k], kept)
+                if regression.freedom > 0:
+                    yield rows[patterns.codes == pattern], regression
+
     @cached_property
-    def _between(self) -> dict[int, set[int]]:
-        """For each factor, the linear and Pearson kernels that are constant within its levels."""
-        plain = {k: x for k, x in enumerate(self.kernels) if isinstance(x, Linear | Pearson)}
+    def _factors(self) -> dict[int, Pearson]:
+        return {k: kernel for k, kernel in enumerate(self.kernels) if isinstance(kernel, Pearson)}
+
+    @cached_property
+    def traits(self) -> dict[int, dict[int, Trait]]:
+        """For each factor, the other kernels that its levels determine."""
         return {
-            k: {j for j, x in plain.items() if j != k and constant_within(factor.codes, x.values)}
-            for k, factor in plain.items()
-            if isinstance(factor, Pearson)
+            k: {j: t for j, x in enumerate(self.kernels) if j != k and (t := Trait.of(x, factor))}
+            for k, factor in self._factors.items()
         }
-
-    @cached_property
-    def _nests(self) -> dict[int, list[Nest]]:
-        # A middle level, such as schools between a treatment and classes, has no share of its own.
-        middle = {k for k, outer in self._between.items() if outer}
-        return {k: list(self._nests_of(k, outer - middle)) for k, outer in self._between.items()}
-
-    def _nests_of(self, k: int, outer: set[int]) -> Iterator[Nest]:
-        factor = self.kernels[k]
-        assert isinstance(factor, Pearson)
-        for source, term in enumerate(self.members if outer else ()):
-            heirs, width = {}, 0
-            for t, other in enumerate(self.members):
-                own = tuple(j for j in other if j in outer)
-                if own and k not in other and {*other, k} - outer == set(term):
-                    start, width = width, width + prod(self.kernels[j].width for j in own)
-                    heirs[t] = (own, slice(start, width))
-            if not 0 < width * factor.width <= MOST_ENTRIES:
-                continue
-            one_each = Distinct(factor.codes).first
-            groups = {j: self.kernels[j].values[one_each] for j in outer}
-            design = np.hstack([_crossed(self.kernels, own, groups) for own, _ in heirs.values()])
-            means, root = factor.shares @ design, np.sqrt(factor.shares)
-            weighted = root[:, None] * (design - means)
-            norms = np.maximum(np.linalg.norm(weighted, axis=0), 1e-300)
-            solution = np.linalg.pinv(weighted / norms, rtol=1e-9) / norms[:, None]
-            freedom = factor.width - 1 - round(float(np.sum(solution.T * weighted)))
-            if freedom > 0:
-                yield Nest(k, source, heirs, design - means, means, solution * root, freedom)
 
 
 def _squares(values: Array, weights: Array) -> Array:

@@ -10,7 +10,7 @@ from iprior.errors import OptionError
 from iprior.formula import Rows
 from iprior.linear.conjugate import NormalInverseGamma, Posterior, posterior
 from iprior.linear.least_squares import gaussian_loglik
-from iprior.models.design_fit import DesignFit, model_arrays
+from iprior.models.design_fit import SolvedFit, model_arrays
 from iprior.models.specification import Specification, specify
 from iprior.report.bayes_linear_summary import bayes_linear_summary
 from iprior.report.blocks import rmse_line
@@ -18,7 +18,7 @@ from iprior.report.table import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesLinearFit(DesignFit):
+class BayesLinearFit(SolvedFit):
     """A posterior: `params` are its means, `std_errors` its SDs, and intervals are credible ones.
 
     Examples
@@ -97,12 +97,9 @@ class BayesLinearFit(DesignFit):
         """In standard deviations, which exceed a t distribution's scale."""
         return super()._quantile(level) * (1 - 2 / self._df) ** 0.5
 
-    def _mean(self, rows: Rows, **options: Any) -> Array:
-        return self.record.solution.combine(self._estimable_matrix(rows, self.record.solution))
-
     def _moments(self, rows: Rows, **options: Any) -> tuple[Array, Array]:
         solution = self.record.solution
-        X = self._estimable_matrix(rows, solution)
+        X = self._estimable_matrix(rows)
         return solution.combine(X), self.sigma * np.linalg.norm(solution.coordinates(X), axis=1)
 
     def _draw(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ import numpy as np
 from iprior.arrays import Array
 from iprior.errors import warn
 from iprior.formula import Design, ModelFrame, Rows, model_frame
-from iprior.linear.solution import Solution
 from iprior.models.base import Fit
 from iprior.models.specification import Specification
 
@@ -25,10 +24,20 @@ class DesignFit(Fit):
     def _heading(self) -> str:
         return f"{self.title}: {self.formula}"
 
-    def _estimable_matrix(self, rows: Rows, solution: Solution) -> Array:
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SolvedFit(DesignFit):
+    """A fit whose `record` has a `solution`, in which columns may be aliased."""
+
+    record: Any
+
+    def _mean(self, rows: Rows, **options: Any) -> Array:
+        return self.record.solution.combine(self._estimable_matrix(rows))
+
+    def _estimable_matrix(self, rows: Rows) -> Array:
         """Return the model matrix of new rows, with a warning for any that aliasing affects."""
         X = self.design.matrix(rows)
-        if doubtful := np.count_nonzero(~solution.estimable(X)):
+        if doubtful := np.count_nonzero(~self.record.solution.estimable(X)):
             warn(
                 f"For {doubtful} of the rows, the prediction depends on which aliased columns "
                 "were dropped, so the data do not determine it. Take the aliased terms out."

@@ -55,11 +55,24 @@ def fit_gaussian(spec: Specification[Any], controls: Controls) -> "IPriorFit":
         options["psi"],
         None if error_model is None else error_model.structure,
     )
+    if not frame.formula.intercept:
+        _warn_of_level(model)
     found = estimate(model, controls)
     if found.boundary:
         warn(f"{report.BOUNDARY} If the errors are not tiny, fix psi= or use a smoother kernel.")
     warn_of_search(found.converged or found.boundary, found.settled)
     return IPriorFit(spec, frame, design, found, error_model)
+
+
+def _warn_of_level(model: Model) -> None:
+    """R's `y ~ g - 1` gives cell means. Centred kernels cannot stand in for the intercept."""
+    centred = all(getattr(kernel, "center", True) for kernel in model.kernels)
+    if model.kernels and centred and model.level**2 * len(model.y) > 16 * model.variance:
+        warn(
+            f"With no intercept, centred kernels average 0, but the response averages "
+            f"{model.level:.4g}. Keep the intercept, or give a numeric kernel center=False. "
+            "For each level's mean, use group_effects."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -229,10 +242,14 @@ class IPriorFit(KernelFit, Fit):
         used = self._used(options)
         inputs = self._design.inputs(rows, used)
         mean, variance = self._averaged.moments(inputs, rows.complete.sum(), used)
-        if self.boundary and not self._design.is_training(rows):
-            # The limit has no doubt left anywhere, which new rows would soon disprove.
+        if not self._design.is_training(rows) and self._all_but_interpolates:
+            # Such a fit has next to no doubt left anywhere, which new rows would soon disprove.
             variance += np.nan_to_num(self.loo_rmse) ** 2
         return mean, np.sqrt(variance)
+
+    @property
+    def _all_but_interpolates(self) -> bool:
+        return self.boundary or (self.edf > 0.75 * self.nobs and self.loo_rmse > 3 * self.sigma)
 
     def _draw(self, rng: np.random.Generator, count: int) -> tuple[Array, float]:
         inputs = self._design.inputs(self.frame.rows, self._design.used())

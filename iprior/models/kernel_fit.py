@@ -144,6 +144,8 @@ class KernelFit(FormulaFit):
     def group_effects(self, name: str, level: float = 0.95) -> pd.DataFrame:
         """Return each group's intercept, at zero of the linear covariates, and its slopes.
 
+        Both include the effect of whatever the group determines, such as its treatment.
+
         Examples
         --------
         >>> import iprior as ipr
@@ -154,7 +156,7 @@ class KernelFit(FormulaFit):
         k, factor = self._factor(name)
 
         def by_level(curve: Function) -> pd.DataFrame:
-            found = list(effects.group_effects(curve, k))
+            found = list(effects.group_effects(curve, k, self._design.population.traits[k]))
             table = self._labelled(effects.Effects.join(found), level)
             table.insert(0, "level", list(factor.levels) * len(found))
             return table
@@ -173,11 +175,16 @@ class KernelFit(FormulaFit):
         >>> list(fit.group_spread("subject").index)
         ['(Intercept)', 'days']
         """
-        k, factor = self._factor(name)
+        (k, factor), population = self._factor(name), self._design.population
 
         def spreads(curve: Function) -> pd.DataFrame:
-            found = list(effects.group_effects(curve, k, deviations=True))
-            variances = [(e.estimates**2 + e.std_errors**2) @ factor.shares for e in found]
+            # The groups nested in these add to their effects, but not to the doubt about them.
+            found, alone = (
+                list(effects.group_effects(f, k, population.traits[k], deviations=True))
+                for f in (Marginalised(curve, population), curve)
+            )
+            pairs = zip(found, alone, strict=True)
+            variances = [(e.estimates**2 + a.std_errors**2) @ factor.shares for e, a in pairs]
             return pd.DataFrame({"term": [e.names[0] for e in found], "sd": np.sqrt(variances)})
 
         table = self._joined(map(spreads, self._functions()))

@@ -13,7 +13,7 @@ from iprior.estimation import error_structures
 from iprior.estimation.error_model import ErrorEstimates
 from iprior.formula import Rows, Source
 from iprior.linear.least_squares import SANDWICHES, FTest, LeastSquares, least_squares
-from iprior.models.design_fit import DesignFit, model_arrays
+from iprior.models.design_fit import SolvedFit, model_arrays
 from iprior.models.hypothesis import HypothesisTest, read_hypothesis
 from iprior.models.specification import Specification, specify
 from iprior.report.blocks import likelihood_line
@@ -31,7 +31,7 @@ class Orthonormal(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(DesignFit):
+class LinearFit(SolvedFit):
     """A least squares fit; see `lm`.
 
     Examples
@@ -278,11 +278,8 @@ class LinearFit(DesignFit):
         unbias = self.nobs / self.df_residual if self.record.n_error_params else 1.0
         return unbias * super()._error_variance(new, rows, weights)
 
-    def _mean(self, rows: Rows, **options: Any) -> Array:
-        return self.record.solution.combine(self._estimable_matrix(rows, self.record.solution))
-
     def _moments(self, rows: Rows, **options: Any) -> tuple[Array, Array]:
-        X = self._estimable_matrix(rows, self.record.solution)
+        X = self._estimable_matrix(rows)
         return self.record.solution.combine(X), self.record.std_errors(X)
 
 

@@ -72,6 +72,7 @@ def summarise(record: CategoricalSummary) -> Report:
             blocks.likelihood_line(
                 figures["loglik"], int(figures["n_params"]), figures["aic"], figures["bic"]
             ),
+            "Terms are centred, so an intercept is at the covariates' means.",
             f"The likelihood is approximate, by {record.approximation}.",
             Line(
                 "Error rate: {:.3f}, Brier score: {:.4f}, log-loss: {:.4f} (training)",

@@ -82,3 +82,39 @@ def test_classes_are_averaged_over_the_subjects_of_an_arm():
     fit = ipr.fit("y ~ arm + id", data, family="multinomial")
     expected = fit.predict(data, kind="link").groupby(data["arm"]).mean()
     assert_allclose(fit.predict({"arm": list("abc")}, kind="link", exclude="id"), expected)
+    assert fit.predict({"arm": [None]}, exclude="id").isna().all(axis=None)
+
+
+def test_a_subjects_own_line_includes_its_arm_and_age():
+    data = trial()
+    fit = ipr.fit("y ~ age + t * (arm + id)", data, interaction_unit="estimate")
+    subjects = data.groupby("id").first().reset_index()
+    start, later = (fit.predict(subjects.assign(t=t)) for t in (0, 1))
+    lines = fit.group_effects("id").set_index("term")["estimate"]
+    assert_allclose(lines["(Intercept)"], start)
+    assert_allclose(lines["t"], later - start)
+
+
+@pytest.mark.parametrize("right", ["t + jittered + id", "linear(age, t) + id"])
+def test_a_covariate_need_not_be_alone_or_quite_constant(right):
+    data = trial()
+    data["jittered"] = data["age"] + np.random.default_rng(0).normal(0, 0.01, len(data))
+    expected = ipr.fit("y ~ t + age + id", data).slopes().set_index("term").loc["age"]
+    found = ipr.fit(f"y ~ {right}", data).slopes().query("term != 't'").iloc[0]
+    assert abs(found["estimate"] - expected["estimate"]) < 0.2 * expected["std_error"]
+    assert found["std_error"] > 0.8 * expected["std_error"]
+
+
+def test_a_middle_level_gets_the_average_of_its_classes():
+    rng = np.random.default_rng(4)
+    room = np.repeat(np.arange(48), 5)
+    school = room // 4
+    y = 2 * (school % 2) + 2 * rng.normal(size=12)[school] + 1.5 * rng.normal(size=48)[room]
+    labels = {"room": room, "school": school, "arm": school % 2}
+    data = pd.DataFrame(labels).astype("category").assign(y=y + rng.normal(size=len(y)))
+    fit = ipr.fit("y ~ arm + school + room", data)
+    new = pd.DataFrame({"arm": [1, 0, 1], "school": [3, 4, 99], "room": 99})
+    by_school, by_arm = (fit.fitted.groupby(codes).mean() for codes in (school, school % 2))
+    expected = [by_school[3], by_school[4], by_arm[1]]
+    assert_allclose(fit.predict(new, allow_new_levels=True), expected)
+    assert_allclose(fit.group_effects("school")["estimate"], by_school)

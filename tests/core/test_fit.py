@@ -236,3 +236,8 @@ def test_too_few_rows_and_many_kernels():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 32))).add_prefix("x")
     with pytest.warns(ipr.IpriorWarning, match=r"linear\(\.\)"):
         ipr.fit("x0 ~ .", wide, start={})
+
+
+def test_dropping_the_intercept_of_centred_kernels_warns():
+    with pytest.warns(ipr.IpriorWarning, match="Keep the intercept"):
+        ipr.fit("reaction ~ subject - 1", sleep)

@@ -148,3 +148,16 @@ def test_a_climb_recovers_from_an_indefinite_curvature():
 def test_fixed_values_past_floating_point_are_refused():
     with pytest.raises(ipr.OptionError, match="times the noise"):
         ipr.fit("mpg ~ linear(wt, scale=1e15) + hp", ipr.datasets.load("mtcars"), psi=1)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 6, 11])
+@pytest.mark.filterwarnings("ignore::iprior.IpriorWarning")
+def test_intervals_cover_at_and_near_the_interpolating_limit(seed):
+    rng = np.random.default_rng(seed)
+    columns = {"x": rng.uniform(0, 5, 80), "z": rng.normal(size=80), "g": rng.choice([*"abc"], 80)}
+    data = pd.DataFrame(columns)
+    fit = ipr.fit("sin(2 * x) + z + 1000 ~ fbm(x) + z * g", data)
+    new = data.assign(x=rng.uniform(0, 5, 80))
+    band, truth = fit.predict(new, "prediction"), np.sin(2 * new["x"]) + new["z"] + 1000
+    assert 1e-3 < fit.loo_rmse < 0.05
+    assert truth.between(band["lower"], band["upper"]).mean() > 0.85
