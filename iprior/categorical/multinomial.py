@@ -100,7 +100,7 @@ class Multinomial(Response):
         tail = int(BAND_DRAWS * (1 - level) / 2)
         for rows, draws in self._draws(at.mean, at.covariance, BAND_DRAWS):
             found[0, rows] = draws.std(axis=2)
-            draws.sort(axis=2)  # several times quicker than np.quantile's partitions
+            draws.partition([tail, -1 - tail], axis=2)
             found[1:, rows] = draws[..., tail], draws[..., -1 - tail]
         return found
 
