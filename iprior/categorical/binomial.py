@@ -249,7 +249,8 @@ class Propagation(Approximation):
 class Rooted(Posterior):
     """A posterior with covariance `root @ root.T`.
 
-    A function inherits the skewness of each site, times the cube of their correlation.
+    A function inherits the skewness of each site, times the cube of their correlation. Each pair of
+    skewed trials also widens it, by the next term of the Edgeworth series.
     """
 
     def __init__(self, sweep: Sweep, converged: bool) -> None:
@@ -262,11 +263,18 @@ class Rooted(Posterior):
         rooted = Block(block.left[rows], block.right) @ (sweep.features.scales[:, None] * self.root)
         self.directions = rooted.T / np.sqrt(sweep.variance[kept])
         self.skewness = (skewness * sites.copies)[kept]
+        correlations = self.directions.T @ self.directions
+        self.pairs = np.outer(self.skewness, self.skewness) * correlations**2
+        self.pairs -= np.diag((skewness**2 * sites.copies)[kept])
 
     def moments(self, rows: Array) -> Moments:
         rooted, third = rows @ self.root, np.zeros(len(rows))
+        extra = np.zeros(len(rows))
         variance = np.einsum("ij,ij->i", rooted, rooted)
         for piece in chunks(len(rows), len(self.skewness)):
             along = rooted[piece] @ self.directions
             third[piece] = (along * along * along) @ self.skewness
-        return Moments(rows @ self.mean, variance[:, None, None], attainable(third, variance))
+            extra[piece] = np.einsum("ij,ij->i", along @ self.pairs, along) / 2
+        wider = 1 + np.clip(extra / (variance + 1e-300), 0, 1)
+        third = attainable(third, variance) * wider**1.5
+        return Moments(rows @ self.mean, (wider * variance)[:, None, None], third)

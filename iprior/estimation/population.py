@@ -25,6 +25,7 @@ MOST_ENTRIES = 5_000_000  # of the regression on the groups
 # The function without its intercept, from inputs, their count and the terms used.
 # It may give q functions, as columns.
 Mean = Callable[[Inputs, int, Array], Array]
+Heirs = dict[int, dict[int, Trait]]  # for some terms, the kernels in them that are traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +57,11 @@ class Population:
             if spread and len(unseen) and (used & holding).any():
                 found = self._spread(k, take(inputs, unseen), used & holding, mean)
                 variance = variance + _scattered(found, unseen, count)
-            for source in np.flatnonzero(holding & (~used | bool(len(unseen)))).tolist():
-                absent = unseen if used[source] else np.arange(count)
-                for rows, regression in self._regressions(k, source, inputs, absent, used):
+            for rows, heirs, sources in self._bequests(k, inputs, count, unseen, used):
+                regression = GroupRegression(self._factors[k], heirs)
+                if regression.freedom > 0:
                     z = regression.rows(take(inputs, rows), len(rows), used, intercept)
-                    moments = self._handed_back(k, source, regression, z, take(inputs, rows), mean)
+                    moments = self._handed_back(k, sources, regression, z, take(inputs, rows), mean)
                     shift = shift + _scattered(moments[0], rows, count)
                     variance = variance + _scattered(moments[1], rows, count)
         return shift, variance
@@ -90,9 +91,15 @@ class Population:
         return found[back]
 
     def _handed_back(
-        self, k: int, source: int, regression: GroupRegression, z: Array, inputs: Inputs, mean: Mean
+        self,
+        k: int,
+        terms: Array,
+        regression: GroupRegression,
+        z: Array,
+        inputs: Inputs,
+        mean: Mean,
     ) -> tuple[Array, Array]:
-        """Return the regression of term `source` at the rows `z`, and its sampling variance."""
+        """Return the regression of the `terms` at the rows `z`, and its sampling variance."""
         solution, design = regression.solution, regression.design
 
         def regress(effects: Array) -> list[Array]:
@@ -101,21 +108,37 @@ class Population:
             share = np.full(len(design), 1 / regression.freedom)
             return [coefficients, _squares(effects - fitted, share)]
 
-        alone = np.arange(len(self.members)) == source
-        (coefficients, scatter), back = self._by_group(k, inputs, alone, mean, regress)
+        (coefficients, scatter), back = self._by_group(k, inputs, terms, mean, regress)
         leverage = np.einsum("ic,ic->i", z @ (solution @ solution.T), z)
         shift = np.einsum("ic,ic...->i...", z, coefficients[back])
         return shift, np.einsum("i,i...->i...", leverage, scatter[back])
 
-    def _regressions(
+    def _bequests(
+        self, k: int, inputs: Inputs, count: int, unseen: Array, used: Array
+    ) -> list[tuple[Array, Heirs, Array]]:
+        """List rows, heirs, and the terms of factor k that are absent there and leave them a share.
+
+        Terms with like heirs are regressed as one, since a group's level and trend are correlated.
+        """
+        found: dict[object, tuple[Array, Heirs, Array]] = {}
+        for source, term in enumerate(self.members):
+            if k in term and (len(unseen) or not used[source]):
+                absent = unseen if used[source] else np.arange(count)
+                for rows, heirs in self._heirs(k, source, inputs, absent, used):
+                    likeness = frozenset((frozenset(own), used[t]) for t, own in heirs.items())
+                    bequest = (rows, heirs, np.zeros(len(used), dtype=bool))
+                    found.setdefault((rows.tobytes(), likeness), bequest)[2][source] = True
+        return list(found.values())
+
+    def _heirs(
         self, k: int, source: int, inputs: Inputs, rows: Array, used: Array
-    ) -> Iterator[tuple[Array, GroupRegression]]:
-        """Yield some of `rows`, and the regression on the terms with traits in place of factor k.
+    ) -> Iterator[tuple[Array, Heirs]]:
+        """Yield some of `rows`, and the terms like `source` with traits in place of factor k.
 
         A middle level, such as schools between a treatment and classes, takes the share of its own
         traits where it is known, and none where it is not.
         """
-        traits, heirs = self.traits[k], dict[int, dict[int, Trait]]()
+        traits, heirs = self.traits[k], Heirs()
         for t, term in enumerate(self.members):
             own = {j: traits[j] for j in term if j in traits}
             if own and k not in term and {*term, k} - own.keys() == set(self.members[source]):
@@ -133,9 +156,7 @@ class Population:
             left_out = outer | (middle - known)
             kept = {t: own for t, own in heirs.items() if left_out.isdisjoint(own)}
             if used[list(kept)].any():
-                regression = GroupRegression(self._factors[k], kept)
-                if regression.freedom > 0:
-                    yield rows[patterns.codes == pattern], regression
+                yield rows[patterns.codes == pattern], kept
 
     @cached_property
     def _factors(self) -> dict[int, Pearson]:

@@ -1,6 +1,7 @@
 """A factor's levels: those to keep, those that are not labels at all, and those in new data."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -81,11 +82,12 @@ def warn_of_lookalikes(label: str, levels: tuple[Any, ...]) -> None:
     alike = defaultdict(list)
     for level in levels:
         if isinstance(level, str):
-            alike[level.strip().casefold()].append(level)
+            plain = unicodedata.normalize("NFKC", level).casefold()
+            alike["".join(filter(str.isprintable, plain)).replace(" ", "")].append(level)
     groups = [listing(group) for group in alike.values() if len(group) > 1]
     if groups:
         warn(
-            f"{label} has levels that differ only in case or outer spaces: "
+            f"{label} has levels that differ only in case, spaces or encoding: "
             f"{'; '.join(groups[:5])}. They are kept apart. If they are the same, clean the column."
         )
 

@@ -90,7 +90,9 @@ def comparison_report(
     if len(kinds) > 1:
         leading = ["edf", "caic", "delta", "weight"]
     errors = [name for name in table if name not in (*leading, *by_kind, *_NOT_RANKED)]
-    held_out = Line("Test errors are on {}.", counted(n_test, "test row")) if n_test else None
+    held_out = (
+        Line("Test errors are on {} of the test data.", counted(n_test, "row")) if n_test else None
+    )
     blocks = [_table(table, leading + errors, notes=[held_out, *_caveats(table)])]
     if len(kinds) > 1:
         warning = "These two kinds of likelihood, and their AIC and BIC, cannot be compared."

@@ -174,6 +174,7 @@ def test_bad_arguments_are_refused(mcycle, options, message):
         mcycle.fit.sample(**options)
 
 
+@pytest.mark.filterwarnings("ignore:With no intercept")
 def test_fits_that_cannot_be_sampled_are_refused():
     with pytest.raises(ipr.OptionError, match="is fixed in this fit"):
         ipr.fit("mpg ~ wt", CARS, psi=1).sample(priors={"psi": stats.gamma(1)})

@@ -118,3 +118,12 @@ def test_a_middle_level_gets_the_average_of_its_classes():
     expected = [by_school[3], by_school[4], by_arm[1]]
     assert_allclose(fit.predict(new, allow_new_levels=True), expected)
     assert_allclose(fit.group_effects("school")["estimate"], by_school)
+
+
+def test_an_arms_band_is_narrow_where_its_subjects_start_alike():
+    data = trial().assign(y=lambda d: d["t"] * (d["age"] - 50) + d["y"] / 100)
+    fit = ipr.fit("y ~ t * (arm + id)", data, interaction_unit="estimate")
+    se = fit.predict({"t": [0, 5], "arm": "a"}, "confidence", exclude="id")["se"]
+    last = data.query("t == 5")
+    assert se[1] == pytest.approx(ipr.lm("y ~ arm", last).std_errors.iloc[0], rel=0.2)
+    assert se[0] < se[1] / 20

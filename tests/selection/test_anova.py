@@ -136,6 +136,7 @@ ESTIMATE = {"interaction_unit": "estimate"}
         ("z * g + x", {}, "z * g + x * g", ESTIMATE, None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:With no intercept")
 def test_ipriors_get_a_p_value_only_when_nested(
     small_data, small, small_options, large, large_options, df
 ):

@@ -47,7 +47,7 @@ def test_held_out_errors_use_only_the_rows_that_every_model_can_predict(lines):
     for name, fit in lines.items():
         errors = fit.residuals.iloc[1:7]
         assert table.loc[name, "test_rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
-    assert "6 test rows" in str(table)
+    assert "6 rows of the test data" in str(table)
     with pytest.raises(ipr.DataError, match="No row"):
         ipr.compare(lines, test=test.iloc[:1])
     with pytest.raises(ipr.IpriorError, match="mpg"):

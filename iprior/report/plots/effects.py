@@ -129,7 +129,8 @@ class LevelPanel:
             labels = [name for name, _ in self.series]
             add_legend(ax, handles, labels, self.legend_title, beside=True)
         names = [literal(level) for level in self.levels] if is_named else []
-        is_tight = count * (1 + max(map(len, names), default=0)) > 36
+        longest = max(map(len, names), default=0)
+        is_tight = longest > 1 and count * (1 + longest) > 36
         ax.set_xticks(range(len(names)), names, rotation=90 * is_tight, fontsize="small")
         ax.set_xlim(-0.5 - 0.01 * count, count - 0.5 + 0.01 * count)
         x_label = self.x_label if is_named else f"{self.x_label} ({count:,} levels, ranked)"
