@@ -247,7 +247,7 @@ def test_extras_drop_rows_and_stay_aligned_in_a_subset():
         frame_of("y ~ x", extras={"weights": [1, 2]})
 
 
-@pytest.mark.parametrize("twin", ["cafe\u0301", "\uff43afé", "café\x00", "ca\tfé"])
+@pytest.mark.parametrize("twin", ["cafe\u0301", "\uff43afé", "café\x01", "ca\tfé"])
 def test_labels_that_only_look_alike_warn(twin):
     with pytest.warns(UserWarning, match="differ only"):
         frame_of("y ~ g", {"y": [1, 2, 3, 4], "g": ["café", twin, "tea", "tea"]})
