@@ -15,7 +15,7 @@ from iprior.categorical.response import Response
 from iprior.errors import OptionError
 from iprior.estimation import named
 from iprior.estimation.estimate import Controls
-from iprior.estimation.kernel_tests import RatioTest
+from iprior.estimation.kernel_tests import RatioTest, nested_test, refit_controls, untied
 from iprior.estimation.maximum import tidied
 from iprior.estimation.model import Model
 from iprior.estimation.parameters import CEILING, KNEE, ParameterMap
@@ -113,40 +113,29 @@ class CategoricalEstimate:
     @cached_property
     def covariances(self) -> tuple[Array, Array]:
         """Of `values` and of the coordinates; NaN if fixed, on a bound or not curved."""
-        point, marginal = self.point, self._fresh()
-        places = np.flatnonzero(~named.on_bounds(self.parameters, point))
-        hessian, jacobian = np.zeros((len(places),) * 2), np.zeros((len(self.values), len(places)))
-        for i, place in enumerate(places):
-            pair = point + np.outer([STEP, -STEP], np.eye(len(point))[place])
-            gradient = marginal.slopes(pair, True).gradient[:, places]
-            hessian[i] = (gradient[1] - gradient[0]) / (2 * STEP)
-            with np.errstate(invalid="ignore"):  # the unit is infinite on its bound
-                high, low = (np.array(list(self._named(end).values())) for end in pair)
-                jacobian[:, i] = np.nan_to_num((high - low) / (2 * STEP))
-        inverse, unknown = named.curved_inverse((hessian + hessian.T) / 2)
-        searched = np.array(named.coordinate_names(self.parameters))
-        known = np.isin(list(self.values), searched[places[~unknown]])
-        by_name = np.where(np.outer(known, known), jacobian @ inverse @ jacobian.T, np.nan)
-        return by_name, named.by_coordinate(inverse, places, unknown, len(point))
+        marginal = self._fresh()
+
+        def evaluate(pair: Array) -> tuple[Array, list[Array]]:
+            gradient = marginal.slopes(pair, True).gradient
+            return gradient, [np.array(list(self._named(end).values())) for end in pair]
+
+        steps, names = np.full(len(self.point), STEP), list(self.values)
+        found, by_coordinate, known = named.inverse_information(
+            self.parameters, self.point, steps, len(names), evaluate
+        )
+        return named.masked(found, names, known), by_coordinate
 
     def _refitted(self, model: Model) -> "CategoricalEstimate":
-        solver = "exact" if self.controls.solver == "exact" else "auto"
-        controls = Controls(solver=solver, tol=LOOSE, progress=self.controls.progress)
-        return estimate(model, self.response, controls)
-
-    def _against(self, smaller: "CategoricalEstimate") -> RatioTest:
-        return RatioTest.of(self.loglik - smaller.loglik, self.n_params - smaller.n_params)
+        return estimate(model, self.response, refit_controls(self.controls, LOOSE))
 
     def kernel_test(self, k: int) -> RatioTest:
         """Test kernel `k` by dropping it and all of its terms."""
-        return self._against(self._refitted(self.parameters.model.without(k)))
+        return nested_test(self, self._refitted(self.parameters.model.without(k)))
 
     def tie_test(self) -> RatioTest | None:
         """Test a fixed interaction unit against an estimated one; None where that adds nothing."""
-        freer = replace(self.parameters.model, unit="estimate")
-        if ParameterMap(freer).size <= self.parameters.size:
-            return None
-        return self._refitted(freer)._against(self)
+        freer = untied(self.parameters)
+        return None if freer is None else nested_test(self._refitted(freer), self)
 
 
 def estimate(model: Model, response: Response, controls: Controls) -> CategoricalEstimate:

@@ -18,7 +18,7 @@ from iprior.estimation.parameters import ParameterMap
 from iprior.estimation.ranks import Expansions, Ranks, raised
 from iprior.estimation.search import MOST_SIGNS_ENUMERATED, SCOUT_TOLERANCE, search
 from iprior.estimation.space import Objective
-from iprior.solvers.routes import machine_memory
+from iprior.solvers.routes import memory_shortage
 
 MOST_ROUNDS = 5
 FEW_TRIALS = 100  # outside the largest class
@@ -209,12 +209,8 @@ class Ladder:
 
     def _obstacle(self, size: Size) -> str:
         """Say why a basis of this size cannot be used; empty if it can."""
-        memory = size.memory + self.response.memory(size)
-        if memory > machine_memory():
-            return (
-                f"This model needs about {memory / 1e9:,.0f} GB of memory, and the machine has "
-                f"{machine_memory() / 1e9:.0f} GB."
-            )
+        if shortage := memory_shortage(size.memory + self.response.memory(size)):
+            return shortage
         if size.rank > MOST_COLUMNS:
             return (
                 f"This model has {size.rank:,} coefficients for each class, and the limit for a "

@@ -4,12 +4,13 @@ A Wald test of lambda would be useless: for a linear kernel its z never exceeds 
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import chdtrc
 
 from iprior.estimation.estimate import Controls, Estimate, estimate
+from iprior.estimation.model import Model
 from iprior.estimation.parameters import ParameterMap
 
 
@@ -26,28 +27,41 @@ class RatioTest(NamedTuple):
         return cls(statistic, df, float(chdtrc(df, statistic)) if df > 0 else np.nan)
 
 
-def _compare(larger: Estimate, smaller: Estimate) -> RatioTest:
+class Fitted(Protocol):
+    @property
+    def loglik(self) -> float: ...
+
+    @property
+    def parameters(self) -> ParameterMap: ...
+
+
+def nested_test(larger: Fitted, smaller: Fitted) -> RatioTest:
     df = larger.parameters.n_params - smaller.parameters.n_params
     return RatioTest.of(larger.loglik - smaller.loglik, df)
 
 
-def _refit_controls(fitted: Estimate) -> Controls:
-    solver = "exact" if fitted.controls.solver == "exact" else "auto"
-    return Controls(solver=solver, progress=fitted.controls.progress)
+def refit_controls(controls: Controls, tol: float | None = None) -> Controls:
+    """Return the controls for another model: a forced solver or a start may not suit it."""
+    solver = "exact" if controls.solver == "exact" else "auto"
+    return Controls(solver=solver, tol=tol, progress=controls.progress)
+
+
+def untied(parameters: ParameterMap) -> Model | None:
+    """Return the model with its interaction unit estimated; None where that adds nothing."""
+    freer = replace(parameters.model, unit="estimate")
+    return freer if ParameterMap(freer).n_params > parameters.n_params else None
 
 
 def kernel_test(fitted: Estimate, k: int) -> RatioTest:
     """Test kernel `k` by dropping it and all of its terms."""
     if fitted.boundary:
         return RatioTest()
-    return _compare(fitted, estimate(fitted.model.without(k), _refit_controls(fitted)))
+    return nested_test(fitted, estimate(fitted.model.without(k), refit_controls(fitted.controls)))
 
 
 def tie_test(fitted: Estimate) -> RatioTest | None:
     """Test a fixed interaction unit against an estimated one; None where that adds nothing."""
-    freer = replace(fitted.model, unit="estimate")
-    if fitted.boundary or ParameterMap(freer).n_params <= fitted.parameters.n_params:
+    if fitted.boundary or (freer := untied(fitted.parameters)) is None:
         return None
     earlier = None if fitted.ranks else fitted.likelihood.solvers
-    controls = replace(_refit_controls(fitted), tol=1e-8)
-    return _compare(estimate(freer, controls, earlier), fitted)
+    return nested_test(estimate(freer, refit_controls(fitted.controls, 1e-8), earlier), fitted)

@@ -1,7 +1,7 @@
 """From a coarse solver to the final one: search where it is cheap, finish where it is exact."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,9 +58,13 @@ class Ladder:
             raise OptionError(f'solver="{self.choice}" cannot fit this model. Use solver="auto".')
         return named[0]
 
+    @cached_property
+    def _exact(self) -> Route:
+        return self.route()
+
     def summit(self, earlier: Solvers | None = None) -> Summit:
         """Climb the ladder. `earlier` solvers of the same exact problem save its reduction."""
-        exact = self.route()
+        exact = self._exact
         # The spectrum of a product of smooths falls slowly, so exactness is worth a longer wait.
         products = any(len(self.reducible.keys() & term) > 1 for term in self.model.members)
         patience = AFFORDABLE * (25 if products else 1)
@@ -82,7 +86,7 @@ class Ladder:
 
     def referee(self) -> Route | None:
         """Return the exact route, if it is worth one evaluation to score a low-rank fit."""
-        exact = self.route()
+        exact = self._exact
         quick = exact.setup + exact.evaluation / 3 <= AFFORDABLE  # without slopes
         return exact if self._crossed and quick and exact.fits_in_memory else None
 

@@ -1,6 +1,6 @@
 """The parameters as users read them, and their covariance from the observed information."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -71,44 +71,64 @@ def covariance(likelihood: Likelihood, point: Array) -> tuple[Array, Array]:
     def vector(x: Array, alpha: float, psi: float) -> Array:
         return np.array(list(named_values(parameters, x, alpha + model.level, psi).values()))
 
+    def evaluate(pair: Array) -> tuple[Array, list[Array]]:
+        ends = likelihood.profile(pair, True, bool(parameters.shapes))
+        gradient = likelihood.slopes_of(pair, ends, True).gradient
+        return gradient, [vector(*end) for end in zip(pair, ends.alpha, ends.psi, strict=True)]
+
     at = likelihood.profile(point[None], slopes=True)
     alpha, psi = at.alpha[0], at.psi[0]
-    centre, names = vector(point, alpha, psi), list(named_values(parameters, point, 0, psi))
-    places = np.flatnonzero(~on_bounds(parameters, point))
+    names = list(named_values(parameters, point, 0, psi))
     steps = STEP / np.sqrt(np.diag(likelihood.slopes_of(point[None], at, False).metric[0]).clip(1))
     steps[parameters.errors] *= 30  # their gradient is a difference already
-    hessian, jacobian = np.zeros((len(places),) * 2), np.zeros((len(centre), len(places)))
-    with np.errstate(invalid="ignore"):  # the unit is infinite where its bound is reached
-        for i, place in enumerate(places):
-            pair = point + np.outer([1, -1], np.eye(len(point))[place] * steps[place])
-            ends = likelihood.profile(pair, True, bool(parameters.shapes))
-            gradient = likelihood.slopes_of(pair, ends, True).gradient[:, places]
-            hessian[i] = (gradient[1] - gradient[0]) / (2 * steps[place])
-            high, low = (vector(*end) for end in zip(pair, ends.alpha, ends.psi, strict=True))
-            jacobian[:, i] = (high - low) / (2 * steps[place])
-        inverse, unknown = curved_inverse((hessian + hessian.T) / 2)
-        found = np.nan_to_num(jacobian) @ inverse @ np.nan_to_num(jacobian).T
-        if parameters.psi is None and model.psi is None:
+    found, by_coordinate, known = inverse_information(
+        parameters, point, steps, len(names), evaluate
+    )
+    if parameters.psi is None and model.psi is None:
+        with np.errstate(invalid="ignore"):  # the unit is infinite where its bound is reached
             by_log_psi = np.nan_to_num(
                 vector(point, alpha, psi * np.exp(STEP)) - vector(point, alpha, psi * np.exp(-STEP))
             ) / (2 * STEP)
-            found += np.outer(by_log_psi, by_log_psi) * 2 / likelihood.freedom
+        found += np.outer(by_log_psi, by_log_psi) * 2 / likelihood.freedom
     if isinstance(model.intercept, str):
         found[0, 0] += 1 / (psi * at.parts.form[0, 0, 0])
-    searched = coordinate_names(parameters)
-    known = {searched[place] for place in places[~unknown]}
-    known |= {INTERCEPT} if isinstance(model.intercept, str) else set()
-    known |= {PSI} if model.psi is None else set()
-    missing = np.array([name not in known for name in names])
-    found[missing], found[:, missing] = np.nan, np.nan
-    return found, by_coordinate(inverse, places, unknown, len(point))
+        known.add(INTERCEPT)
+    if model.psi is None:
+        known.add(PSI)
+    return masked(found, names, known), by_coordinate
 
 
-def by_coordinate(inverse: Array, places: Array, unknown: Array, size: int) -> Array:
-    """Lay the covariance of the coordinates at `places` among NaNs for all the others."""
-    found = np.full((size, size), np.nan)
-    found[np.ix_(places[~unknown], places[~unknown])] = inverse[~unknown][:, ~unknown]
-    return found
+def inverse_information(
+    parameters: ParameterMap,
+    point: Array,
+    steps: Array,
+    count: int,
+    evaluate: Callable[[Array], tuple[Array, list[Array]]],
+) -> tuple[Array, Array, set[str]]:
+    """Return the covariance of `count` values and of the coordinates, and which of those have one.
+
+    `evaluate` gives the likelihood's gradient and the values at a pair of points, for differencing.
+    """
+    places = np.flatnonzero(~on_bounds(parameters, point))
+    hessian, jacobian = np.zeros((len(places),) * 2), np.zeros((count, len(places)))
+    with np.errstate(invalid="ignore"):  # the unit is infinite where its bound is reached
+        for i, place in enumerate(places):
+            pair = point + np.outer([1, -1], np.eye(len(point))[place] * steps[place])
+            gradient, (high, low) = evaluate(pair)
+            hessian[i] = (gradient[1, places] - gradient[0, places]) / (2 * steps[place])
+            jacobian[:, i] = np.nan_to_num((high - low) / (2 * steps[place]))
+        inverse, unknown = curved_inverse((hessian + hessian.T) / 2)
+        found = jacobian @ inverse @ jacobian.T
+    curved, searched = places[~unknown], coordinate_names(parameters)
+    by_coordinate = np.full((len(point), len(point)), np.nan)
+    by_coordinate[np.ix_(curved, curved)] = inverse[~unknown][:, ~unknown]
+    return found, by_coordinate, {searched[place] for place in curved}
+
+
+def masked(covariance: Array, names: list[str], known: set[str]) -> Array:
+    """Put NaN in the rows and columns of the `names` that are not `known`."""
+    kept = np.array([name in known for name in names], dtype=bool)
+    return np.where(np.outer(kept, kept), covariance, np.nan)
 
 
 def curved_inverse(information: Array) -> tuple[Array, Array]:

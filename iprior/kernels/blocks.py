@@ -81,6 +81,11 @@ def triangular_factor(matrices: Array) -> Array:
     return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
+def full_core(core: Array) -> Array:
+    """Return a core as a matrix, also when it is kept as its diagonal."""
+    return np.diag(core) if core.ndim == 1 else core
+
+
 def times_core(left: Array | sparse.sparray, core: Array) -> Array:
     """Multiply by a core, which is a matrix or, when it is diagonal, a vector."""
     return dense(left) * core if core.ndim == 1 else left @ core

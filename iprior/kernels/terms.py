@@ -8,7 +8,17 @@ import numpy as np
 
 from iprior.arrays import Array
 from iprior.kernels.base import Expansion
-from iprior.kernels.blocks import Block, Distinct, Rows, chunks, covers, length, one_hot, times_core
+from iprior.kernels.blocks import (
+    Block,
+    Distinct,
+    Rows,
+    chunks,
+    covers,
+    full_core,
+    length,
+    one_hot,
+    times_core,
+)
 
 Inputs = Mapping[int, Array]  # prepared inputs, by the kernel's position in the model
 Shapes = tuple[float, ...]  # every kernel's shape value
@@ -91,7 +101,7 @@ class Term:
             return cores[self.members[0]]
         if all(core.ndim == 1 for core in cores.values()):
             return reduce(np.multiply, (c[self._picks[k]] for k, c in cores.items()), np.ones(1))
-        full = {k: np.diag(core) if core.ndim == 1 else core for k, core in cores.items()}
+        full = {k: full_core(core) for k, core in cores.items()}
         return reduce(np.multiply, (c[self._picks[k]][:, self._picks[k]] for k, c in full.items()))
 
     def loadings(self, inputs: Inputs, shapes: Shapes, count: int) -> Block:

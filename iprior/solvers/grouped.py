@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import Rows, chunks, length, one_hot, times_core
+from iprior.kernels.blocks import Rows, chunks, full_core, length, one_hot, times_core
 from iprior.kernels.terms import Inputs, Shapes, take
 from iprior.solvers import stacks
 from iprior.solvers.groups import Layout, reduce_groups
@@ -99,9 +99,7 @@ class GroupedSolver(Solver):
         self.cores = np.zeros((len(wanted), width, width))
         for m, (t, k) in enumerate(wanted):
             core, span = layout.cofactors[t].core(shapes, k), layout.shared_spans[t]
-            self.cores[m, span, span] = layout.signs[t] * (
-                np.diag(core) if core.ndim == 1 else core
-            )
+            self.cores[m, span, span] = layout.signs[t] * full_core(core)
         self.cores *= np.outer(reduction.norms, reduction.norms)
         self.local = [m for m, (t, _) in enumerate(wanted) if t in layout.local]
         self.blocks = [

@@ -63,14 +63,21 @@ class Route:
 
     @property
     def fits_in_memory(self) -> bool:
-        return self.memory <= machine_memory()
+        return not memory_shortage(self.memory)
 
     def require_memory(self, remedy: str) -> None:
-        if not self.fits_in_memory:
-            raise TooLargeError(
-                f"This model needs about {self.memory / 1e9:,.0f} GB of memory, and the machine "
-                f"has {machine_memory() / 1e9:.0f} GB. {remedy}"
-            )
+        if shortage := memory_shortage(self.memory):
+            raise TooLargeError(f"{shortage} {remedy}")
+
+
+def memory_shortage(needed: float) -> str:
+    """Say how far `needed` bytes exceed the machine's memory; empty if they do not."""
+    if needed <= machine_memory():
+        return ""
+    return (
+        f"This model needs about {needed / 1e9:,.0f} GB of memory, and the machine has "
+        f"{machine_memory() / 1e9:.0f} GB."
+    )
 
 
 def machine_memory() -> float:
@@ -118,15 +125,16 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     memory = 8 * (rank**2 * (matrices + 6) + 2 * cores + rank * width * (cells is None))
     evaluation = 1e-5 + rank**3 * 3e-10 + rank**2 * (2e-8 + matrices * 2e-9)
     moving = bool(problem.shaped) or errors.estimated
-    evaluation_in_basis = evaluation + moving * build / 3
-    reduce = partial(Projected, CrossProducts(problem, errors.patterns))
+    evaluation += moving * build / 3
+    cross = CrossProducts(problem, errors.patterns)
+    reduce = partial(Projected, cross)
     found = [
         Route(
             "basis",
             problem,
             partial(reduce, diagonalise=False),
             setup,
-            evaluation_in_basis,
+            evaluation,
             memory,
         )
     ]
@@ -135,7 +143,7 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
     if not moving and 0 < 3 * narrow < rank and rank > 60:
         # The variances, and each refit for a test, take one more eigendecomposition.
         each = 4e-5 + rank * narrow * (3e-8 + narrow * 6e-10)
-        updated = partial(Updated, *reduce.args)
+        updated = partial(Updated, cross)
         found.insert(0, Route("basis", problem, updated, setup + 3 * spectrum, each, memory))
     testable = 30 < rank <= LARGEST_TESTED_FOR_COMMUTING and count <= 10 * rank
     if (
@@ -144,10 +152,10 @@ def _projected(problem: Problem, shapes: Shapes, errors: Errors) -> list[Route]:
         or (testable and not errors.present and _commute(problem, shapes))
     ):
         spectrum *= 1 + (len(terms) > 1)
-        each = 0.9 * moving * evaluation_in_basis  # slopes in a shape need the basis solver
+        each = 0.9 * moving * evaluation  # slopes in a shape need the basis solver
         if rank <= 30:
             return [
-                Route("diagonal", problem, reduce, setup, evaluation_in_basis / 2, memory),
+                Route("diagonal", problem, reduce, setup, evaluation / 2, memory),
                 *found,
             ]
         found.append(Route("diagonal", problem, reduce, setup + spectrum, each, memory))

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from iprior.arrays import Array
-from iprior.kernels.blocks import dense
+from iprior.kernels.blocks import dense, full_core
 from iprior.kernels.terms import Shapes
 from iprior.solvers.basis import Projected
 from iprior.solvers.interface import Parts, Posterior, Solver, squared_norms
@@ -70,8 +70,7 @@ class UpdatedSolver(Solver):
         norms = np.linalg.norm(columns, axis=0)
         norms[norms == 0] = 1
         self.columns, self.side_norms = columns / norms, norms[-2:]
-        cores = [terms[t].core(shapes) for t in narrow]
-        cores = [np.diag(core) if core.ndim == 1 else core for core in cores]
+        cores = [full_core(terms[t].core(shapes)) for t in narrow]
         self.core = linalg.block_diag(*cores, np.zeros((2, 2))) * np.outer(norms, norms)
         places = np.repeat([*narrow, -1], [*map(len, cores), 2])
         self.owner = (places[:, None] == np.arange(len(terms))).astype(float)
